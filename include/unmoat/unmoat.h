@@ -1,0 +1,10 @@
+/* Unmoat: machine-learning kernels for every vendor. This header includes all the others. */
+#ifndef UNMOAT_H
+#define UNMOAT_H
+
+#include "core.h"
+#include "device.h"
+#include "linear.h"
+#include "quant.h"
+
+#endif

@@ -1,0 +1,21 @@
+/* What a kernel may need of a device. */
+#ifndef UM_CORE_FEATURES_H
+#define UM_CORE_FEATURES_H
+
+#include "core/base.h"
+
+enum {
+    UM_AVX2 = 1 << 0,   /* with FMA and F16C */
+    UM_AVX512 = 1 << 1, /* F, BW, DQ and VL */
+    UM_AVX512_BF16 = 1 << 2,
+    UM_AMX = 1 << 3,
+    UM_NEON = 1 << 4,
+    UM_MATRIX = 1 << 16,   /* the GPU's code has the matrix tile */
+    UM_CLUSTERS = 1 << 17, /* blocks can reach one another's shared memory */
+    UM_BLAS = 1 << 18      /* the vendor's BLAS was found */
+};
+
+/* What this processor and its operating system support. */
+uint32_t um_cpu_features(void);
+
+#endif

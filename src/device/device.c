@@ -1,0 +1,123 @@
+/* The registry of back ends and opened devices. */
+#include "device/device.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MAX_DEVICES = 64 };
+
+static struct {
+    const char *name;
+    const um_backend_ops *ops;
+} backends[] = {
+    [UM_CPU] = {"cpu", &um_cpu_backend},
+    [UM_CUDA] = {"cuda", &um_cuda_backend},
+};
+
+static struct {
+    atomic_bool opened;
+    um_context context;
+} slots[UM_COUNT(backends)][MAX_DEVICES];
+
+static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+
+static const struct {
+    uint32_t bit;
+    const char *name;
+} feature_names[] = {
+    {UM_AVX2, "avx2"}, {UM_AVX512, "avx512"}, {UM_AVX512_BF16, "avx512_bf16"}, {UM_AMX, "amx"},
+    {UM_NEON, "neon"}, {UM_MATRIX, "matrix"}, {UM_CLUSTERS, "clusters"},       {UM_BLAS, "blas"},
+};
+
+/* A child forked while another thread was opening a device must not inherit the lock held. */
+static void reset_lock(void) { pthread_mutex_init(&opening, NULL); }
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, reset_lock);
+}
+
+const char *um_backend_name(int32_t backend) {
+    return backend >= 0 && backend < UM_COUNT(backends) ? backends[backend].name : NULL;
+}
+
+void um_backend_replace(int32_t backend, const um_backend_ops *ops) { backends[backend].ops = ops; }
+
+um_device_text um_device_label(um_device device) {
+    um_device_text out = {"cpu"};
+    const char *name = um_backend_name(device.backend);
+    if (device.backend != UM_CPU || device.index != 0)
+        snprintf(out.text, sizeof out.text, "%s:%d", name ? name : "unknown", device.index);
+    return out;
+}
+
+um_status um_device_count(int32_t backend, int32_t *count) {
+    if (!count)
+        return um_fail(UM_INVALID, "count is a null pointer");
+    *count = 0;
+    if (!um_backend_name(backend))
+        return um_fail(UM_INVALID, "device back end %d is not a um_backend", backend);
+    UM_TRY(backends[backend].ops->count(count));
+    *count = (int32_t)um_min(*count, MAX_DEVICES);
+    return UM_OK;
+}
+
+static void list_features(um_context *context) {
+    char *text = context->info.features;
+    for (int i = 0; i < UM_COUNT(feature_names); i++) {
+        size_t used = strlen(text);
+        if (context->features & feature_names[i].bit)
+            snprintf(text + used, sizeof context->info.features - used, "%s%s", used ? " " : "",
+                     feature_names[i].name);
+    }
+}
+
+static um_status open_device(um_device device) {
+    int32_t count;
+    UM_TRY(um_device_count(device.backend, &count));
+    if (device.index < 0 || device.index >= count)
+        return um_fail(UM_INVALID, "there is no device %s: that back end has %d",
+                       um_device_label(device).text, count);
+
+    um_status status = UM_OK;
+    pthread_mutex_lock(&opening);
+    if (!slots[device.backend][device.index].opened) {
+        um_context *context = &slots[device.backend][device.index].context;
+        *context = (um_context){.device = device, .ops = backends[device.backend].ops};
+        status = context->ops->open(context);
+        list_features(context);
+        slots[device.backend][device.index].opened = status == UM_OK;
+    }
+    pthread_mutex_unlock(&opening);
+    return status;
+}
+
+um_status um_context_get(um_device device, const um_context **context) {
+    if (!um_backend_name(device.backend) || device.index < 0 || device.index >= MAX_DEVICES ||
+        !slots[device.backend][device.index].opened)
+        UM_TRY(open_device(device));
+    *context = &slots[device.backend][device.index].context;
+    return UM_OK;
+}
+
+um_status um_device_describe(um_device device, um_device_info *info) {
+    const um_context *context;
+    UM_TRY(um_check_struct("info", info, sizeof *info));
+    UM_TRY(um_context_get(device, &context));
+    uint32_t size = info->size;
+    *info = context->info;
+    info->size = size;
+    return UM_OK;
+}
+
+um_status um_device_prepare(um_device device) {
+    const um_context *context;
+    UM_TRY(um_context_get(device, &context));
+    return context->ops->prepare ? context->ops->prepare(context) : UM_OK;
+}
+
+um_status um_stream_wait(um_device device, void *stream) {
+    const um_context *context;
+    UM_TRY(um_context_get(device, &context));
+    return context->ops->wait ? context->ops->wait(context, stream) : UM_OK;
+}

@@ -1,0 +1,2 @@
+#include "linear/job.h"
+const um_kernel um_linear_gpu_kernels[] = {{0}};

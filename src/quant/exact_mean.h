@@ -1,0 +1,63 @@
+/* The nested offset: the mean of the scales, summed exactly and rounded once, so that it depends
+ * on neither order nor device. Integers only, since some GPUs have no f64. Host code and kernels
+ * both include this file. */
+#ifndef UM_QUANT_EXACT_MEAN_H
+#define UM_QUANT_EXACT_MEAN_H
+
+#define UM_SUM_LIMBS 12
+#define UM_SUM_LIMB_BITS 24
+
+/* The sum of limb[i] * 2^(24 i - 149). Carries wait in the upper 40 bits of each limb, so sums
+ * merge limb by limb and hold 2^39 values. */
+typedef struct {
+    uint64_t limb[UM_SUM_LIMBS];
+} um_exact_sum;
+
+/* Adds the f32 with these bits. The scales of blocks with no finite size count as zero. */
+UM_INLINE void um_exact_add(um_exact_sum *sum, uint32_t bits) {
+    uint32_t exponent = bits >> 23;
+    if (exponent >= 255)
+        return;
+    uint32_t place = exponent ? exponent - 1 : 0, first = place / UM_SUM_LIMB_BITS;
+    uint64_t value = (uint64_t)((bits & 0x7fffff) | (exponent ? 0x800000 : 0))
+                     << place % UM_SUM_LIMB_BITS;
+    uint32_t low = (uint32_t)value & 0xffffff, high = (uint32_t)(value >> UM_SUM_LIMB_BITS);
+    /* Every limb is visited, since a run-time index would move them out of a GPU's registers. */
+    for (uint32_t i = 0; i < UM_SUM_LIMBS; i++)
+        sum->limb[i] += i == first ? low : i == first + 1 ? high : 0;
+}
+
+/* The bits of the f32 nearest to sum / count, ties to even; 0 for a count of 0. */
+UM_INLINE uint32_t um_exact_mean(um_exact_sum sum, uint64_t count) {
+    if (!count)
+        return 0;
+    for (int i = 0; i + 1 < UM_SUM_LIMBS; i++) {
+        sum.limb[i + 1] += sum.limb[i] >> UM_SUM_LIMB_BITS;
+        sum.limb[i] &= 0xffffff;
+    }
+    /* Long division, until the quotient has more bits than an f32 keeps. */
+    uint64_t quotient = 0, remainder = 0, inexact = 0;
+    int place = 0;
+    for (int i = UM_SUM_LIMBS - 1; i >= 0; i--) {
+        if (quotient >> UM_SUM_LIMB_BITS) {
+            inexact |= sum.limb[i];
+            continue;
+        }
+        uint64_t dividend = (remainder << UM_SUM_LIMB_BITS) + sum.limb[i];
+        uint64_t digit = dividend < count ? 0 : dividend / count;
+        quotient = (quotient << UM_SUM_LIMB_BITS) + digit;
+        remainder = dividend - digit * count;
+        place = i * UM_SUM_LIMB_BITS;
+    }
+    /* Append a rounding bit, then drop bits until 24 and that one are left. */
+    uint64_t half = 2 * remainder >= count;
+    inexact |= 2 * remainder - half * count;
+    for (quotient = 2 * quotient + half; quotient >> 25; quotient >>= 1, place++)
+        inexact |= quotient & 1;
+    uint32_t significand = (uint32_t)(quotient >> 1);
+    significand += (quotient & 1) && (inexact || (significand & 1));
+    /* The significand's leading bit adds the one that the exponent field lacks. */
+    return ((uint32_t)place << 23) + significand;
+}
+
+#endif

@@ -1,0 +1,26 @@
+/* Plain C that defines the right bits. CPU kernels use the pieces for their edges. */
+#ifndef UM_QUANT_REFERENCE_H
+#define UM_QUANT_REFERENCE_H
+
+#include "quant/job.h"
+
+/* The scale of one block, plain or nested. */
+float um_packed_scale(const um_packed *packed, int64_t block);
+/* The decoded f32 at a flat index. */
+float um_packed_value(const um_packed *packed, int64_t index);
+
+/* Encodes one block of the source into the job's data, and returns its scale without storing it.
+ * Sets *non_finite if it met a NaN or an infinity. */
+float um_quantize_block(const um_quantize_job *job, int64_t block, bool *non_finite);
+
+/* Encodes group `group` of 256 f32 scales into the job's scales and nested_scales. `scales` has
+ * those of all blocks, and nested_offset is already set. */
+void um_quantize_scale_group(const um_quantize_job *job, const float *scales, int64_t group);
+
+/* Room for the f32 scales of a job that nests them. */
+int64_t um_quantize_scales_bytes(const um_job *job);
+
+um_status um_quantize_reference(const um_job *job);
+um_status um_dequantize_reference(const um_job *job);
+
+#endif
