@@ -1,0 +1,28 @@
+# The cases, apart from any copy of the library, so that the simulator's programs can link them too.
+add_library(unmoat_conformance OBJECT
+  array.c
+  conformance.c
+  dequantize.c
+  linear.c
+  linear_cases.c
+  packed.c
+  placement.c
+  quantize.c
+  suite.c)
+target_include_directories(unmoat_conformance
+  PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include
+  PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(unmoat_conformance PUBLIC m)
+
+add_executable(conformance main.c)
+target_link_libraries(conformance PRIVATE unmoat_conformance unmoat)
+
+if(CMAKE_CROSSCOMPILING OR UNMOAT_SANITIZE)
+  add_test(NAME conformance_cpu COMMAND conformance --device cpu --size small)
+else()
+  add_test(NAME conformance_cpu COMMAND conformance --device cpu --size full)
+endif()
+if(NOT UNMOAT_GPU_TARGETS STREQUAL "none")
+  add_test(NAME conformance_cuda COMMAND conformance --device cuda:0 --size full)
+  set_tests_properties(conformance_cuda PROPERTIES SKIP_RETURN_CODE 77)
+endif()

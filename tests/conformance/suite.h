@@ -1,0 +1,61 @@
+/* Runs one case of an operation on each kernel, and makes the checks that all operations share. */
+#ifndef UM_TESTS_SUITE_H
+#define UM_TESTS_SUITE_H
+
+#include "placement.h"
+
+#define MAX_KERNELS 64
+#define MAX_OPERANDS 8
+#define NAME_BYTES 160
+
+typedef struct {
+    um_device device;
+    const char *filter;
+    bool full, verbose;
+    int passed, failed;
+    /* Of the operation in hand. The last kernel is the library's own choice. */
+    const char *operation, *kernels[MAX_KERNELS];
+    int kernel_count, cases_run[MAX_KERNELS];
+} test_suite;
+
+typedef struct {
+    const char *name;
+    operand_role role;
+    host_array array; /* of an output, only the dtype and shape matter */
+} test_operand;
+
+typedef struct test_case test_case;
+struct test_case {
+    char name[NAME_BYTES];
+    test_operand operands[MAX_OPERANDS];
+    view_kind view;          /* of the second run; the first is dense */
+    bool outgrows_reference; /* the reference kernel would take too long */
+    const void *details;     /* the operation's own */
+    /* Plans if `plan` is given, and runs otherwise. Tensors are in the order of the operands. */
+    um_status (*invoke)(const test_case *self, const um_tensor *tensors, const um_call *call,
+                        um_plan *plan);
+    /* Judges the outputs, which have their operands' places in `results`. */
+    bool (*judge)(const test_case *self, const host_array *results);
+};
+
+void suite_begin(test_suite *suite, const char *operation,
+                 const char *(*kernel_name)(um_device, int32_t));
+/* Whether the filter lets any kernel run the case of this name. */
+bool suite_wants(const test_suite *suite, const char *case_name);
+/* Runs the case and frees its arrays. */
+void suite_run(test_suite *suite, test_case *test);
+/* Fails the kernels that no case fitted. */
+void suite_end(test_suite *suite);
+
+/* Runs the case on the CPU's reference kernel, with `arrays` in the operands' places. */
+void run_reference(const test_case *test, const host_array *arrays);
+
+/* Records why the test in hand fails, and returns false. */
+__attribute__((format(printf, 1, 2))) bool fail_because(const char *format, ...);
+bool require_same_bits(const char *name, const host_array *found, const host_array *wanted);
+
+void test_quantize(test_suite *suite);
+void test_dequantize(test_suite *suite);
+void test_linear(test_suite *suite);
+
+#endif
