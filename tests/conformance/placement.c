@@ -29,8 +29,8 @@ placement placement_new(um_device device, const host_array *array, operand_role 
         tensor->strides[0] = 0;
 
     int64_t element = um_dtype_bytes(array->dtype), before = 0, after = array->count ? element : 0;
-    for (int d = 0; d < array->ndim && array->count; d++) {
-        int64_t reach = tensor->strides[d] * (array->shape[d] - 1) * element;
+    for (int d = 0; d < tensor->ndim && array->count; d++) {
+        int64_t reach = tensor->strides[d] * (tensor->shape[d] - 1) * element;
         before += um_max(-reach, 0);
         after += um_max(reach, 0);
     }
