@@ -1,4 +1,4 @@
-# Threads and CPU kernels.
+# Threads and CPU kernels. Only an ISA's own files get its flags, so one binary runs anywhere.
 target_sources(unmoat_objects PRIVATE
   src/core/features.c
   src/core/openmp.c
@@ -6,5 +6,26 @@ target_sources(unmoat_objects PRIVATE
   src/core/process.c
   src/core/threads.c
   src/device/scan_cpu.c
+  src/quant/cpu/codec.c
+  src/quant/cpu/portable.c
   src/quant/cpu/table.c
+  src/linear/cpu/few.c
+  src/linear/cpu/many.c
+  src/linear/cpu/portable.c
   src/linear/cpu/table.c)
+
+function(unmoat_isa_sources flags)
+  target_sources(unmoat_objects PRIVATE ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${flags}")
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  unmoat_isa_sources("${avx2}" src/quant/cpu/avx2.c src/linear/cpu/avx2.c)
+  unmoat_isa_sources("${avx512}" src/quant/cpu/avx512.c src/linear/cpu/avx512.c)
+  unmoat_isa_sources("${avx512};-mavx512bf16" src/linear/cpu/avx512_bf16.c)
+  unmoat_isa_sources("${avx512};-mavx512bf16;-mamx-tile;-mamx-bf16" src/linear/cpu/amx.c)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  target_sources(unmoat_objects PRIVATE src/quant/cpu/neon.c src/linear/cpu/neon.c)
+endif()

@@ -1,0 +1,59 @@
+/* The product for many tokens, in either direction and for any shape.
+ *
+ *   for each chunk of tokens:   pack them, transposed so that tokens lie along the lanes
+ *     for each panel of outputs, on any thread:
+ *       for each slab of the depth (the size that is summed over):
+ *         for each strip of 32 outputs:   decode a tile into L1; multiply it with every token
+ *       store the panel's sums, transposed back
+ *
+ * A slab of the packed tokens and a panel's sums stay in L2. Weights keep their own order, so
+ * going forward needs no shuffle beyond the lookup. Every output is summed by one thread in order
+ * of depth, so chunks and panels may be sized freely without changing a bit. */
+#ifndef UM_LINEAR_CPU_MANY_H
+#define UM_LINEAR_CPU_MANY_H
+
+#include "linear/job.h"
+#include "quant/cpu/decoder.h"
+
+enum {
+    UM_STRIP = UM_GROUP,
+    UM_MOST_SLAB_WORDS = 256,
+    UM_TILE_PAD_WORDS = 16 /* after each row, so that rows fall in different cache sets */
+};
+
+typedef struct {
+    const um_linear_job *job;
+    um_decoder weight;
+    int64_t outputs, depth;
+    int64_t first_token, tokens; /* of the chunk */
+    int64_t vectors;             /* that hold those tokens */
+} um_many;
+
+/* A part of the depth, in values. Tiles and packed tokens pad it with zeros to whole groups. */
+typedef struct {
+    int64_t first, count;
+} um_slab;
+
+/* Layouts, in words:  tile [32][slab_words + pad],  packed [vector][slab_words][lanes],
+ * sums [vector][32][lanes]. */
+typedef struct {
+    int64_t lanes, word_values, slab_words;
+    int64_t panel_strips; /* at most */
+    void (*pack)(const um_many *many, int64_t vector, um_slab slab, void *packed);
+    /* Prefetches the tile whose first weight is `next_index` of the flat tensor. */
+    void (*decode)(const um_many *many, int64_t first_output, um_slab slab, int64_t next_index,
+                   void *tile);
+    /* Starts the sums if the slab is the first, else adds to them. */
+    void (*multiply)(const void *tile, const void *packed, int64_t vectors, um_slab slab,
+                     float *sums);
+    void (*store)(const um_many *many, int64_t first_output, const float *sums);
+    /* Around a thread's multiplications; may be NULL. */
+    void (*enter)(void);
+    void (*leave)(void);
+} um_many_kernel;
+
+bool um_many_fits(const um_job *job);
+int64_t um_many_workspace(const um_job *job, const um_many_kernel *kernel);
+um_status um_many_run(const um_job *job, const um_many_kernel *kernel);
+
+#endif

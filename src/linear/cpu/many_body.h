@@ -1,0 +1,160 @@
+/* The pack, decode and store of an ISA's um_many_kernel. Its file first includes a words header
+ * and sets SLAB_WORDS. */
+#ifndef UM_LINEAR_CPU_MANY_BODY_H
+#define UM_LINEAR_CPU_MANY_BODY_H
+
+#include "linear/cpu/many.h"
+
+_Static_assert(SLAB_WORDS <= (int)UM_MOST_SLAB_WORDS, "the tile has room for no more");
+
+enum {
+    VALUE_BYTES = 4 / WORD_VALUES,
+    SLAB_VALUES = SLAB_WORDS * WORD_VALUES,
+    TILE_WORDS = SLAB_WORDS + UM_TILE_PAD_WORDS, /* from one row to the next */
+    TILE_VECTORS = TILE_WORDS / UM_LANES
+};
+
+UM_INLINE int64_t padded_words(um_slab slab) {
+    return um_round_up(slab.count, UM_GROUP) / WORD_VALUES;
+}
+
+UM_INLINE void store_transposed(um_vec *to, int64_t stride, um_vec rows[UM_LANES]) {
+    um_vec_transpose(rows);
+    UM_UNROLL
+    for (int i = 0; i < UM_LANES; i++)
+        to[i * stride] = rows[i];
+}
+
+static void pack(const um_many *many, int64_t vector, um_slab slab, void *packed) {
+    const void *in = um_buffer_pointer(many->job->in);
+    const int32_t dtype = many->job->dtype;
+    const int64_t tokens = um_min(UM_LANES, many->tokens - vector * UM_LANES), depth = many->depth;
+    const int64_t start = (many->first_token + vector * UM_LANES) * depth + slab.first;
+    for (int64_t word = 0; word < padded_words(slab); word += UM_LANES) {
+        int64_t at = word * WORD_VALUES;
+        um_vec rows[UM_LANES];
+        for (int64_t t = 0; t < UM_LANES; t++)
+            rows[t] =
+                load_words(in, dtype, start + t * depth + at, t < tokens ? slab.count - at : 0);
+        store_transposed((um_vec *)packed + word, 1, rows);
+    }
+}
+
+/* `rows` runs of `groups` whole groups. */
+typedef struct {
+    int64_t first_group, groups, rows;
+    int64_t row_groups; /* from one run to the next in the weights */
+    int64_t ahead;      /* from a group to the one to prefetch */
+    um_vec *out;
+    int64_t out_stride;
+} runs;
+
+/* The `step` groups of each turn share a scale. */
+UM_INLINE void decode_runs_by(const um_decoder *weight, runs all, um_scales scales, int step) {
+    const um_table table = um_table_load(&weight->lookup);
+    const uint8_t *data = weight->data;
+    for (int64_t row = 0; row < all.rows; row++) {
+        int64_t first = all.first_group + row * all.row_groups;
+        um_vec *out = all.out + row * all.out_stride;
+        for (int64_t group = first; group < first + all.groups; group += step) {
+            const uint8_t *bytes = data + group * UM_GROUP_BYTES;
+            float scale = um_group_scale(&scales, group);
+            __builtin_prefetch(bytes + all.ahead * UM_GROUP_BYTES, 0, 2);
+            UM_UNROLL
+            for (int i = 0; i < step; i++, bytes += UM_GROUP_BYTES, out += GROUP_WORD_VECTORS)
+                decode_words(&table, bytes, scale, out);
+        }
+    }
+}
+
+static void decode_runs(const um_decoder *weight, const runs *all) {
+    um_scales scales = weight->scales;
+    if (!scales.groups_shift || (all->first_group | all->groups | all->row_groups) % 2)
+        decode_runs_by(weight, *all, scales, 1);
+    else if (scales.codes) /* NOLINT(bugprone-branch-clone): each copy loses the test inside */
+        decode_runs_by(weight, *all, scales, 2);
+    else
+        decode_runs_by(weight, *all, scales, 2);
+}
+
+/* `count` values from any index, even the middle of a byte, padded to whole groups. */
+static void decode_ragged(const um_many *many, int64_t index, int64_t count, um_vec *out) {
+    const um_decoder *weight = &many->weight;
+    um_vec line[(SLAB_VALUES / UM_GROUP + 1) * GROUP_WORD_VECTORS];
+    int64_t total = many->job->weight.count, first = index / UM_GROUP;
+    int64_t end = um_ceil_div(index + count, UM_GROUP), whole_end = um_min(end, total / UM_GROUP);
+    decode_runs(weight,
+                &(runs){.first_group = first, .groups = whole_end - first, .rows = 1, .out = line});
+    if (whole_end < end) {
+        const um_table table = um_table_load(&weight->lookup);
+        uint8_t bytes[UM_GROUP_BYTES] = {0};
+        memcpy(bytes, weight->data + whole_end * UM_GROUP_BYTES,
+               (size_t)(total % UM_GROUP + 1) / 2);
+        decode_words(&table, bytes, um_group_scale(&weight->scales, whole_end),
+                     line + (whole_end - first) * GROUP_WORD_VECTORS);
+    }
+    memcpy(out, (char *)line + index % UM_GROUP * VALUE_BYTES, (size_t)count * VALUE_BYTES);
+    memset((char *)out + count * VALUE_BYTES, 0, (size_t)(-count & (UM_GROUP - 1)) * VALUE_BYTES);
+}
+
+/* Columns [column, column + count) of `rows` rows; those that the weights lack are zero. */
+static void decode_rows(const um_many *many, int64_t first_row, int64_t rows, int64_t column,
+                        int64_t count, int64_t ahead, um_vec *out, int64_t out_stride) {
+    const int64_t k = many->job->k, index = first_row * k + column;
+    const int64_t present = um_max(um_min(rows, many->job->n - first_row), 0);
+    if (k % UM_GROUP == 0)
+        decode_runs(&many->weight, &(runs){index / UM_GROUP, count / UM_GROUP, present,
+                                           k / UM_GROUP, ahead / UM_GROUP, out, out_stride});
+    else
+        for (int64_t row = 0; row < present; row++)
+            decode_ragged(many, index + row * k, count, out + row * out_stride);
+    for (int64_t row = present; row < rows; row++)
+        memset(out + row * out_stride, 0, (size_t)um_round_up(count, UM_GROUP) * VALUE_BYTES);
+}
+
+/* Going backward the outputs are columns of the weights, so the tile is their transpose. */
+static void decode_columns(const um_many *many, int64_t column, um_slab slab, int64_t ahead,
+                           um_vec *tile) {
+    int64_t count = um_min(UM_STRIP, many->outputs - column);
+    for (int64_t word = 0; word < padded_words(slab); word += UM_LANES) {
+        um_vec groups[VECTOR_VALUES * GROUP_WORD_VECTORS], rows[UM_LANES];
+        decode_rows(many, slab.first + word * WORD_VALUES, VECTOR_VALUES, column, count, ahead,
+                    groups, GROUP_WORD_VECTORS);
+        for (int64_t first = 0; first < UM_STRIP; first += UM_LANES) {
+            UM_UNROLL
+            for (int64_t i = 0; i < UM_LANES; i++)
+                rows[i] = join_groups(groups + i * WORD_VALUES * GROUP_WORD_VECTORS, first);
+            store_transposed(tile + first * TILE_VECTORS + word / UM_LANES, TILE_VECTORS, rows);
+        }
+    }
+}
+
+static void decode(const um_many *many, int64_t first_output, um_slab slab, int64_t next_index,
+                   void *tile) {
+    const int64_t k = many->job->k;
+    if (many->job->backward)
+        decode_columns(many, first_output, slab, next_index - (slab.first * k + first_output),
+                       tile);
+    else
+        decode_rows(many, first_output, UM_STRIP, slab.first, slab.count,
+                    next_index - (first_output * k + slab.first), tile, TILE_VECTORS);
+}
+
+static void store(const um_many *many, int64_t first_output, const float *sums) {
+    const void *bias = um_buffer_pointer(many->job->bias);
+    void *out = um_buffer_pointer(many->job->out);
+    const int32_t dtype = many->job->dtype;
+    const int64_t outputs = many->outputs, end = um_min(first_output + UM_STRIP, outputs);
+    for (int64_t token = 0; token < many->tokens; token += UM_LANES)
+        for (int64_t output = first_output; output < end; output += UM_LANES) {
+            um_vec rows[UM_LANES];
+            memcpy(rows, sums + token * UM_STRIP + (output - first_output) * UM_LANES, sizeof rows);
+            um_vec_transpose(rows);
+            um_vec added = um_vec_load_some(bias, dtype, output, bias ? end - output : 0);
+            int64_t at = (many->first_token + token) * outputs + output;
+            for (int64_t t = 0, tokens = um_min(UM_LANES, many->tokens - token); t < tokens; t++)
+                um_vec_store_some(out, dtype, at + t * outputs, end - output, rows[t] + added);
+        }
+}
+
+#endif

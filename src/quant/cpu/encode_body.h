@@ -1,0 +1,93 @@
+/* The um_encode_blocks of whichever ISA's vocabulary was included first. A block that holds a NaN
+ * or an infinity goes to the reference, whose bits these are. */
+#ifndef UM_QUANT_CPU_ENCODE_BODY_H
+#define UM_QUANT_CPU_ENCODE_BODY_H
+
+#include <float.h>
+
+#include "quant/codebook.h"
+#include "quant/cpu/codec.h"
+#include "quant/reference.h"
+
+enum { MAGNITUDE = 0x7fffffff, SMALLEST_NORMAL = 0x00800000, INFINITE = 0x7f800000 };
+
+/* As bits, which order as the magnitudes do, with NaN above infinity. */
+UM_INLINE int32_t largest_magnitude(const void *source, int32_t dtype, int64_t first, int64_t end) {
+    um_ivec largest = {0};
+    for (int64_t i = first; i < end; i += UM_GROUP) {
+        UM_UNROLL
+        for (int64_t lane = 0; lane < UM_GROUP; lane += UM_LANES)
+            largest = um_vec_max(largest,
+                                 (um_ivec)um_vec_load_floats(source, dtype, i + lane) & MAGNITUDE);
+    }
+    return um_vec_largest(largest);
+}
+
+UM_INLINE um_vec flush(um_vec values) {
+    um_ivec bits = (um_ivec)values;
+    return (um_vec)(bits & ((bits & MAGNITUDE) >= SMALLEST_NORMAL));
+}
+
+/* A comparison that holds is -1. */
+UM_INLINE um_ivec encode_nf4(um_vec values) {
+    static const float cuts[] = {UM_NF4_CUTS};
+    um_ivec codes = {0};
+    UM_UNROLL
+    for (int i = 0; i < UM_COUNT(cuts); i++)
+        codes -= values > cuts[i];
+    return codes;
+}
+
+UM_INLINE um_ivec encode_fp4(um_vec values) {
+    static const float cuts[] = {UM_FP4_CUTS};
+    static const int32_t code_above[] = {UM_FP4_CODES};
+    um_vec magnitudes = (um_vec)((um_ivec)values & MAGNITUDE);
+    um_ivec codes = (values <= -FLT_MIN) & 8; /* a subnormal counts as zero */
+    UM_UNROLL
+    for (int i = 0; i < UM_COUNT(cuts); i++)
+        codes ^= (magnitudes > cuts[i]) & (code_above[i] ^ code_above[i + 1]);
+    return codes;
+}
+
+UM_INLINE void encode_group(const void *source, int32_t dtype, int64_t first, int32_t format,
+                            float reciprocal, uint8_t *data) {
+    um_ivec codes[UM_GROUP_VECTORS];
+    UM_UNROLL
+    for (int64_t v = 0; v < UM_GROUP_VECTORS; v++) {
+        um_vec values = flush(um_vec_load_floats(source, dtype, first + v * UM_LANES)) * reciprocal;
+        codes[v] = format == UM_NF4 ? encode_nf4(values) : encode_fp4(values);
+    }
+    um_vec_store_nibbles(data + first / 2, codes);
+}
+
+UM_INLINE bool encode_blocks_of(const um_quantize_job *job, int64_t first, int64_t end,
+                                float *scales, int32_t dtype) {
+    const void *source = um_buffer_pointer(job->source);
+    uint8_t *data = um_buffer_pointer(job->packed.data);
+    int32_t shift = job->packed.block_shift, format = job->packed.format;
+    bool non_finite = false;
+    for (int64_t block = first; block < end; block++) {
+        int64_t start = block << shift, stop = (block + 1) << shift;
+        int32_t largest = largest_magnitude(source, dtype, start, stop);
+        if (largest >= INFINITE) {
+            scales[block] = um_quantize_block(job, block, &non_finite);
+            continue;
+        }
+        float scale = largest < SMALLEST_NORMAL ? 0 : um_bits_f32((uint32_t)largest);
+        float reciprocal = 1 / scale < FLT_MIN ? 0 : 1 / scale;
+        for (int64_t i = start; i < stop; i += UM_GROUP)
+            encode_group(source, dtype, i, format, reciprocal, data);
+        scales[block] = scale;
+    }
+    return non_finite;
+}
+
+static bool encode_blocks(const um_quantize_job *job, int64_t first, int64_t end, float *scales) {
+    if (job->dtype == UM_F32)
+        return encode_blocks_of(job, first, end, scales, UM_F32);
+    if (job->dtype == UM_F16)
+        return encode_blocks_of(job, first, end, scales, UM_F16);
+    return encode_blocks_of(job, first, end, scales, UM_BF16);
+}
+
+#endif
