@@ -7,7 +7,9 @@
 #include "core/floats.h"
 #include "core/simd/lookup.h"
 
+#ifndef UM_UNROLL
 #define UM_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 enum { UM_GROUP_VECTORS = UM_GROUP / UM_LANES };
 

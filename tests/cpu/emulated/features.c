@@ -1,0 +1,3 @@
+#include "core/features.h"
+
+uint32_t um_cpu_features(void) { return UM_AVX512 | UM_AVX512_BF16 | UM_AMX; }
