@@ -1,2 +1,62 @@
-set(UNMOAT_GPU_TARGETS "all" CACHE STRING "GPU code to embed: all, native, none, or a list")
-target_sources(unmoat_objects PRIVATE src/device/cuda.c src/quant/gpu/table.c src/linear/gpu/table.c)
+# The GPU back ends, and every kernel file compiled for every target and embedded.
+include(${CMAKE_CURRENT_LIST_DIR}/gpu_targets.cmake)
+
+set(UNMOAT_PORTABLE_KERNELS
+  src/device/kernels/memory.c
+  src/quant/gpu/kernels/dequantize.c
+  src/quant/gpu/kernels/quantize.c
+  src/linear/gpu/kernels/linear_portable.c)
+set(UNMOAT_MATRIX_KERNELS src/linear/gpu/kernels/linear_matrix.c)
+
+# No back end loads the others yet; they are compiled to keep the kernels portable.
+set(embedded_targets sm_90a sm_80 ptx80 ptx70)
+
+set(image_files)
+set(embedded_files)
+set(image_definitions "")
+set(image_rows "")
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/images)
+foreach(target IN LISTS gpu_targets)
+  set(sources ${UNMOAT_PORTABLE_KERNELS})
+  if(NOT target STREQUAL "ptx70")
+    list(APPEND sources ${UNMOAT_MATRIX_KERNELS})
+  endif()
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM module)
+    set(image ${PROJECT_BINARY_DIR}/images/${module}.${target})
+    string(REPLACE <DEPFILE> ${image}.d command "${compile_${target}}")
+    add_custom_command(
+      OUTPUT ${image}
+      COMMAND ${command} -I${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/${source} -o ${image}
+      DEPENDS ${source}
+      DEPFILE ${image}.d
+      COMMENT "Compiling ${module} for ${target}"
+      VERBATIM)
+    list(APPEND image_files ${image})
+    if(target IN_LIST embedded_targets)
+      list(APPEND embedded_files ${image})
+      string(APPEND image_definitions "EMBED(um_image_${module}_${target}, \"${image}\")\n")
+      string(APPEND image_rows "    {\"${target}\", \"${module}\", um_image_${module}_${target}},\n")
+    endif()
+  endforeach()
+endforeach()
+
+configure_file(${CMAKE_CURRENT_LIST_DIR}/images.c.in images.c @ONLY)
+set_source_files_properties(${PROJECT_BINARY_DIR}/images.c
+                            PROPERTIES OBJECT_DEPENDS "${embedded_files}")
+set_source_files_properties(src/device/cuda/modules.c
+                            PROPERTIES COMPILE_DEFINITIONS UM_NVCC_MAJOR=${nvcc_major})
+add_custom_target(unmoat_images DEPENDS ${image_files})
+add_dependencies(unmoat_objects unmoat_images)
+
+target_sources(unmoat_objects PRIVATE
+  ${PROJECT_BINARY_DIR}/images.c
+  src/device/cuda/backend.c
+  src/device/cuda/blas.c
+  src/device/cuda/driver.c
+  src/device/cuda/modules.c
+  src/device/library.c
+  src/quant/gpu/launch.c
+  src/linear/gpu/matrix.c
+  src/linear/gpu/portable.c
+  src/linear/gpu/table.c)

@@ -41,6 +41,16 @@ typedef struct {
     int32_t args_bytes;
 } um_launch;
 
+UM_INLINE void um_launch_set_buffers(um_launch *launch, const um_buffer *buffers, int32_t count) {
+    launch->buffer_count = count;
+    for (int i = 0; i < count; i++)
+        launch->buffers[i] = buffers[i];
+}
+
+#define UM_SET_BUFFERS(launch, ...)                                                                \
+    um_launch_set_buffers(&(launch), (um_buffer[]){__VA_ARGS__},                                   \
+                          UM_COUNT(((um_buffer[]){__VA_ARGS__})))
+
 /* out[m, n] = a[m, k] * b + bias[n], all dense and of one dtype, summed in f32. */
 typedef struct {
     int64_t m, n, k;

@@ -64,7 +64,10 @@ um_status um_operation_run(um_operation *operation, const um_call *call);
 
 const char *um_kernel_name(const um_kernel_tables *tables, um_device device, int32_t index);
 
+/* A launch of no blocks does nothing. */
 UM_INLINE um_status um_job_launch(const um_job *job, const um_launch *launch) {
+    if (!launch->blocks)
+        return UM_OK;
     return job->context->ops->launch(job->context, launch, job->call->stream);
 }
 

@@ -5,7 +5,7 @@
 #include "device/kernels/memory_args.h"
 #include "device/operation.h"
 
-enum { THREADS_PER_UNIT = 2048 };
+enum { THREADS_PER_UNIT = 1024 };
 
 um_status um_memory_scan(const um_tensor *tensor, const um_call *call) {
     const um_context *context;

@@ -48,7 +48,7 @@ um_status um_packed_add(um_operation *operation, const um_quantized *q, uint32_t
         UM_TRY(check_nested(q, packed->blocks));
 
     um_operation_add(operation, "data", &q->data, access, &packed->data);
-    um_operation_add(operation, "scales", &q->scales, access | UM_NARROW, &packed->scales);
+    um_operation_add(operation, "scales", &q->scales, access, &packed->scales);
     um_operation_add(operation, "nested_scales", &q->nested_scales, access | UM_NARROW,
                      &packed->nested_scales);
     um_operation_add(operation, "nested_offset", &q->nested_offset, offset_access | UM_NARROW,

@@ -50,9 +50,9 @@ UM_INLINE uint32_t um_exact_mean(um_exact_sum sum, uint64_t count) {
         place = i * UM_SUM_LIMB_BITS;
     }
     /* Append a rounding bit, then drop bits until 24 and that one are left. */
-    uint64_t half = 2 * remainder >= count;
-    inexact |= 2 * remainder - half * count;
-    for (quotient = 2 * quotient + half; quotient >> 25; quotient >>= 1, place++)
+    uint64_t halfway = 2 * remainder >= count;
+    inexact |= 2 * remainder - halfway * count;
+    for (quotient = 2 * quotient + halfway; quotient >> 25; quotient >>= 1, place++)
         inexact |= quotient & 1;
     uint32_t significand = (uint32_t)(quotient >> 1);
     significand += (quotient & 1) && (inexact || (significand & 1));

@@ -1,2 +1,66 @@
-#include "linear/job.h"
-const um_kernel um_linear_gpu_kernels[] = {{0}};
+/* Which GPU kernel serves which product. */
+#include "linear/gpu/launch.h"
+#include "quant/gpu/launch.h"
+
+/* The fused kernels decode the weights again for each block of tokens. Past these counts it is
+ * quicker to decode once, into memory. */
+enum { MATRIX_MOST_TOKENS = 192, ROWS_MOST_TOKENS = 8, ROWS_MOST_TOKENS_WITHOUT_BLAS = 32 };
+
+static bool has_blas(const um_job *job) { return job->context->features & UM_BLAS; }
+
+static bool matrix_suits(const um_job *job) {
+    return um_as_linear(job)->m <= MATRIX_MOST_TOKENS || !has_blas(job);
+}
+
+static bool rows_suits(const um_job *job) {
+    return um_as_linear(job)->m <=
+           (has_blas(job) ? ROWS_MOST_TOKENS : ROWS_MOST_TOKENS_WITHOUT_BLAS);
+}
+
+static bool blas_fits(const um_job *base) {
+    const um_linear_job *job = um_as_linear(base);
+    /* Before the matrix units, BLAS has no bf16. */
+    bool has_dtype = job->dtype != UM_BF16 || base->context->features & UM_MATRIX;
+    return has_dtype && job->weight.count && um_max(job->m, um_max(job->n, job->k)) <= INT32_MAX;
+}
+
+static int64_t blas_workspace(const um_job *job) {
+    return um_as_linear(job)->weight.count * um_dtype_bytes(um_as_linear(job)->dtype);
+}
+
+static um_status blas_run(const um_job *base) {
+    const um_linear_job *job = um_as_linear(base);
+    UM_TRY(um_launch_dequantize(base, &job->weight, job->dtype, base->workspace));
+    um_product product = {
+        .m = job->m,
+        .n = job->backward ? job->k : job->n,
+        .k = job->backward ? job->n : job->k,
+        .dtype = job->dtype,
+        .b_is_transposed = !job->backward,
+        .a = job->in,
+        .b = base->workspace,
+        .bias = job->bias,
+        .out = job->out,
+    };
+    return base->context->ops->multiply(base->context, &product, base->call->stream);
+}
+
+const um_kernel um_linear_gpu_kernels[] = {
+    {.name = "q4_matrix",
+     .needs = UM_MATRIX,
+     .fits = um_linear_matrix_fits,
+     .suits = matrix_suits,
+     .workspace = um_linear_matrix_workspace,
+     .run = um_linear_matrix_run},
+    {.name = "q4_rows",
+     .fits = um_linear_rows_fits,
+     .suits = rows_suits,
+     .run = um_linear_rows_run},
+    {.name = "q4_decode_blas",
+     .needs = UM_BLAS,
+     .fits = blas_fits,
+     .workspace = blas_workspace,
+     .run = blas_run},
+    {.name = "q4_tiled", .run = um_linear_tiled_run},
+    {0},
+};

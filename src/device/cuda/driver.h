@@ -1,0 +1,100 @@
+/* The part of the CUDA driver that we use, declared by hand so that no toolkit is needed.
+ * tests/cuda compares it with the real header. */
+#ifndef UM_DEVICE_CUDA_DRIVER_H
+#define UM_DEVICE_CUDA_DRIVER_H
+
+#include "core/status.h"
+#include "device/library.h"
+
+/* Each is the constant of the same name without "UM_". */
+#define UM_CUDA_CONSTANTS(X)                                                                       \
+    X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                 \
+    X(CUDA_ERROR_NO_DEVICE, 100)                                                                   \
+    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                \
+    X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                                                       \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                            \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                            \
+    X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                          \
+    X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                                    \
+    X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)                                    \
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)
+
+#define UM_CUDA_ENUMERATOR(name, value) UM_##name = (value),
+enum { UM_CUDA_CONSTANTS(UM_CUDA_ENUMERATOR) };
+
+#ifndef UM_CUDA_REAL_TYPES
+typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUstreamCaptureMode;
+typedef struct CUctx_st *CUcontext;
+typedef struct CUmod_st *CUmodule;
+typedef struct CUfunc_st *CUfunction;
+typedef struct CUstream_st *CUstream;
+typedef struct um_cuda_launch CUlaunchConfig;
+#endif
+typedef unsigned long long um_cuda_address;
+
+typedef struct {
+    int id;
+    _Alignas(8) unsigned value[16];
+} um_cuda_attribute;
+
+typedef struct um_cuda_launch {
+    unsigned grid[3], block[3], shared_bytes;
+    CUstream stream;
+    um_cuda_attribute *attributes;
+    unsigned attribute_count;
+} um_cuda_launch;
+
+#define UM_CUDA_FUNCTIONS(X)                                                                       \
+    X(CUresult, cuInit, (unsigned))                                                                \
+    X(CUresult, cuDriverGetVersion, (int *))                                                       \
+    X(CUresult, cuGetErrorString, (CUresult, const char **))                                       \
+    X(CUresult, cuDeviceGetCount, (int *))                                                         \
+    X(CUresult, cuDeviceGet, (int *, int))                                                         \
+    X(CUresult, cuDeviceGetName, (char *, int, int))                                               \
+    X(CUresult, cuDeviceGetAttribute, (int *, CUdevice_attribute, int))                            \
+    X(CUresult, cuDeviceTotalMem_v2, (size_t *, int))                                              \
+    X(CUresult, cuDevicePrimaryCtxRetain, (CUcontext *, int))                                      \
+    X(CUresult, cuCtxPushCurrent_v2, (CUcontext))                                                  \
+    X(CUresult, cuCtxPopCurrent_v2, (CUcontext *))                                                 \
+    X(CUresult, cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *))                        \
+    X(CUresult, cuMemAlloc_v2, (um_cuda_address *, size_t))                                        \
+    X(CUresult, cuMemFree_v2, (um_cuda_address))                                                   \
+    X(CUresult, cuMemcpyHtoDAsync_v2, (um_cuda_address, const void *, size_t, CUstream))           \
+    X(CUresult, cuMemcpyDtoHAsync_v2, (void *, um_cuda_address, size_t, CUstream))                 \
+    X(CUresult, cuStreamSynchronize, (CUstream))                                                   \
+    X(CUresult, cuModuleLoadData, (CUmodule *, const void *))                                      \
+    X(CUresult, cuModuleGetFunction, (CUfunction *, CUmodule, const char *))                       \
+    X(CUresult, cuFuncSetAttribute, (CUfunction, CUfunction_attribute, int))                       \
+    X(CUresult, cuLaunchKernel,                                                                    \
+      (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, \
+       void **, void **))
+
+/* Every driver that runs our sm_90a code has these; older ones need not. */
+#define UM_CUDA_HOPPER_FUNCTIONS(X)                                                                \
+    X(CUresult, cuLaunchKernelEx, (const CUlaunchConfig *, CUfunction, void **, void **))          \
+    X(CUresult, cuOccupancyMaxActiveClusters, (int *, CUfunction, const CUlaunchConfig *))
+
+/* From CUDA 12.4. */
+#define UM_CUDA_LOADING_FUNCTIONS(X)                                                               \
+    X(CUresult, cuModuleGetFunctionCount, (unsigned *, CUmodule))                                  \
+    X(CUresult, cuModuleEnumerateFunctions, (CUfunction *, unsigned, CUmodule))                    \
+    X(CUresult, cuFuncLoad, (CUfunction))
+
+typedef struct {
+    UM_CUDA_FUNCTIONS(UM_SYMBOL_MEMBER)
+    UM_CUDA_HOPPER_FUNCTIONS(UM_SYMBOL_MEMBER)
+    UM_CUDA_LOADING_FUNCTIONS(UM_SYMBOL_MEMBER)
+    int version; /* 1000 * major + 10 * minor */
+    int device_count;
+} um_cuda_driver;
+
+/* Filled in once um_cuda_start has succeeded. */
+extern um_cuda_driver um_cuda;
+
+/* Opens and initialises the driver the first time, and gives the same answer ever after. */
+um_status um_cuda_start(void);
+
+/* Turns a driver's result into a status, with a message that begins "cannot <doing>". */
+um_status um_cuda_check(CUresult result, const char *doing);
+
+#endif

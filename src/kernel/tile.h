@@ -1,0 +1,41 @@
+/* The matrix tile: a wave adds A[16 rows, 32] * B[UM_TILE_TOKENS, 32]^T to f32 sums.
+ *
+ * The 32 steps along k are four words of eight 16-bit values. Hardware spreads k over the lanes
+ * in its own order, but a sum does not care which, so long as A and B agree. Here a lane always
+ * holds whole words, which is how weights and activations lie in memory. A lane has
+ *
+ *   of A    UM_TILE_ROWS rows, um_tile_row(lane, i), as a[i * UM_TILE_WORDS + word]
+ *   of B    one token, um_tile_token(lane), as b[word]
+ *   of both UM_TILE_WORDS words, from um_tile_word(lane) on
+ *   of sums UM_TILE_SUMS, at um_tile_sum_row(lane, i) and um_tile_sum_token(lane, i)
+ *
+ * Each row is a part for the lane plus a part for i, and lane 0's part is 0.
+ * um_tile_multiply(dtype, sums, a, b) is called by the whole wave. */
+#ifndef UM_KERNEL_TILE_H
+#define UM_KERNEL_TILE_H
+
+#include "kernel/kernel.h"
+
+#if UM_HAS_TILE
+
+#define UM_TILE_A_WORDS (UM_TILE_ROWS * UM_TILE_WORDS)
+
+#ifndef UM_HAS_TILE_LOAD
+UM_INLINE int um_tile_codes_offset(int lane, int row_bytes) {
+    return um_tile_row(lane, 0) * row_bytes + um_tile_word(lane) * 4;
+}
+
+/* This lane's part of 16 rows of 64 packed 4-bit codes: two tiles, one after the other. The whole
+ * wave calls it, with `from` um_tile_codes_offset past the first row. */
+UM_INLINE void um_tile_load_codes(uint32_t *codes, const UM_LDS uint8_t *from, int row_bytes) {
+    UM_UNROLL
+    for (int i = 0; i < 2 * UM_TILE_A_WORDS; i++) {
+        int row = um_tile_row(0, i % UM_TILE_A_WORDS / UM_TILE_WORDS);
+        int word = i / UM_TILE_A_WORDS * 4 + i % UM_TILE_WORDS;
+        codes[i] = *(const UM_LDS uint32_t *)(from + row * row_bytes + word * 4);
+    }
+}
+#endif
+
+#endif
+#endif

@@ -1,0 +1,32 @@
+/* Shared by the portable kernels and the host code that launches them. */
+#ifndef UM_LINEAR_LINEAR_ARGS_H
+#define UM_LINEAR_LINEAR_ARGS_H
+
+#include "quant/gpu/kernels/packed_args.h"
+
+#define UM_ROWS_THREADS 128
+#define UM_ROWS_ROWS 4
+#define UM_ROWS_TOKENS 4
+
+#define UM_TILED_THREADS 256
+#define UM_TILED_SIDE 64
+#define UM_TILED_DEPTH 32
+
+typedef struct {
+    um_packed_args weight;
+    int64_t m, n, k;
+    int32_t dtype, backward;
+} um_linear_args;
+
+typedef struct {
+    float table[16];
+    float sums[UM_ROWS_TOKENS * UM_ROWS_ROWS][UM_ROWS_THREADS + 1];
+} um_rows_shared;
+
+/* Rows are padded against bank conflicts, and stay aligned to 16 bytes. */
+typedef struct {
+    float table[16];
+    float in[UM_TILED_DEPTH][UM_TILED_SIDE + 4], weights[UM_TILED_DEPTH][UM_TILED_SIDE + 4];
+} um_tiled_shared;
+
+#endif

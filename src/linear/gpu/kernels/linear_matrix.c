@@ -1,0 +1,32 @@
+/* The entry points of matrix_multiply.h. */
+#include "linear/gpu/kernels/matrix_multiply.h"
+#include "linear/gpu/kernels/matrix_variants.h"
+
+#define ENTRY(name, tokens, dtype, group)                                                          \
+    UM_KERNEL(UM_MATRIX_THREADS(UM_TARGET, tokens), 1)                                             \
+    name(UM_PACKED_BUFFERS, UM_BUFFER(const uint8_t, x), UM_BUFFER(const uint8_t, bias),           \
+         UM_BUFFER(uint8_t, y), UM_BUFFER(float, partial_sums), UM_ARGS(um_matrix_args)) {         \
+        const um_matrix_operands io = {UM_PACKED_VIEW,      UM_AT(x),       UM_AT(bias), UM_AT(y), \
+                                       UM_AT(partial_sums), UM_GIVEN_SHARED};                      \
+        um_matrix_multiply(um_matrix_geometry_of(UM_TARGET, tokens), UM_KERNEL_##dtype, group,     \
+                           UM_GIVEN_ARGS, io);                                                     \
+    }
+UM_MATRIX_VARIANTS(ENTRY)
+
+/* Finishes splits that were not a cluster. */
+UM_KERNEL(UM_SUM_THREADS, 4)
+um_linear_sum_splits(UM_BUFFER(const float, partial_sums), UM_BUFFER(const uint8_t, bias),
+                     UM_BUFFER(uint8_t, y), UM_ARGS(um_matrix_args)) {
+    const um_matrix_args *args = UM_GIVEN_ARGS;
+    const int64_t count = args->m * args->n,
+                  index = (int64_t)um_block() * UM_SUM_THREADS + um_thread();
+    um_wait_for_inputs();
+    if (index >= count)
+        return;
+    float sum = 0;
+    for (int split = 0; split < args->splits; split++)
+        sum += UM_AT(partial_sums)[split * count + index];
+    if (UM_AT(bias))
+        sum += um_load(UM_AT(bias), args->dtype, index % args->n);
+    um_store(UM_AT(y), args->dtype, index, sum);
+}

@@ -1,0 +1,177 @@
+/* Products with 4-bit weights on plain multiply-adds: for f32, for shapes that the matrix kernel
+ * does not take, and for GPUs that it does not run on. */
+#include "kernel/floats.h"
+#include "kernel/reduce.h"
+#include "quant/gpu/kernels/packed.h"
+
+#include "linear/gpu/kernels/linear_args.h"
+
+typedef struct {
+    um_packed_view weight;
+    const UM_GLOBAL uint8_t *in, *bias;
+    UM_GLOBAL uint8_t *out;
+} operands;
+
+UM_INLINE void finish(const operands *io, int dtype, int64_t token, int64_t outputs, int64_t output,
+                      float sum) {
+    if (io->bias)
+        sum += um_load(io->bias, dtype, output);
+    um_store(io->out, dtype, token * outputs + output, sum);
+}
+
+/* Adds a word of each row. Rows and tokens past the end repeat the last, and are not stored. */
+UM_INLINE void add_words(const operands *io, const um_linear_args *args, int dtype, int tokens,
+                         const UM_LDS float *table, int64_t first_row, int64_t first_token,
+                         int64_t k, float *sums) {
+    uint32_t words[UM_ROWS_ROWS];
+    float scales[UM_ROWS_ROWS], x[UM_ROWS_TOKENS][8];
+    UM_UNROLL
+    for (int r = 0; r < UM_ROWS_ROWS; r++) {
+        int64_t index = um_min64(first_row + r, args->n - 1) * args->k + k;
+        words[r] = ((const UM_GLOBAL uint32_t *)io->weight.data)[index >> 3];
+        scales[r] = um_scale_at(&io->weight, index >> args->weight.block_shift);
+    }
+    UM_UNROLL
+    for (int t = 0; t < tokens; t++)
+        um_load8(io->in, dtype, um_min64(first_token + t, args->m - 1) * args->k + k, x[t]);
+    UM_UNROLL
+    for (int r = 0; r < UM_ROWS_ROWS; r++) {
+        UM_UNROLL
+        for (int t = 0; t < tokens; t++) {
+            float sum = 0;
+            UM_UNROLL
+            for (int i = 0; i < 8; i++)
+                sum = um_fma(table[um_word_code(words[r], i)], x[t][i], sum);
+            sums[t * UM_ROWS_ROWS + r] = um_fma(sum, scales[r], sums[t * UM_ROWS_ROWS + r]);
+        }
+    }
+}
+
+/* For few tokens: a block takes four rows, and its threads divide k. Needs k % 8 == 0. */
+UM_INLINE void multiply_rows(const operands *io, const um_linear_args *args, int dtype, int tokens,
+                             UM_LDS um_rows_shared *shared) {
+    const int thread = um_thread(), token_blocks = (int)((args->m + tokens - 1) / tokens);
+    const int64_t first_token = (int64_t)(um_block() % token_blocks) * tokens;
+    const int64_t first_row = (int64_t)(um_block() / token_blocks) * UM_ROWS_ROWS;
+    float sums[UM_ROWS_TOKENS * UM_ROWS_ROWS] = {0};
+    for (int64_t k = (int64_t)thread * 8; k < args->k; k += (int64_t)UM_ROWS_THREADS * 8)
+        add_words(io, args, dtype, tokens, shared->table, first_row, first_token, k, sums);
+
+    UM_UNROLL
+    for (int i = 0; i < tokens * UM_ROWS_ROWS; i++) {
+        float sum = um_exchange_sum(sums[i]);
+        if (thread % UM_EXCHANGE_WIDTH == 0)
+            shared->sums[i][thread / UM_EXCHANGE_WIDTH] = sum;
+    }
+    um_barrier();
+    int64_t token = first_token + thread / UM_ROWS_ROWS, row = first_row + thread % UM_ROWS_ROWS;
+    if (thread >= tokens * UM_ROWS_ROWS || token >= args->m || row >= args->n)
+        return;
+    float sum = 0;
+    for (int i = 0; i < UM_ROWS_THREADS / UM_EXCHANGE_WIDTH; i++)
+        sum += shared->sums[thread][i];
+    finish(io, dtype, token, args->n, row, sum);
+}
+
+UM_INLINE void multiply_rows_of_dtype(const operands *io, const um_linear_args *args, int tokens,
+                                      UM_LDS um_rows_shared *shared) {
+    um_fill_code_table(shared->table, args->weight.format);
+    um_barrier();
+    um_wait_for_inputs();
+    if (args->dtype == UM_KERNEL_F32)
+        multiply_rows(io, args, UM_KERNEL_F32, tokens, shared);
+    else if (args->dtype == UM_KERNEL_F16)
+        multiply_rows(io, args, UM_KERNEL_F16, tokens, shared);
+    else
+        multiply_rows(io, args, UM_KERNEL_BF16, tokens, shared);
+}
+
+#define BUFFERS                                                                                    \
+    UM_PACKED_BUFFERS, UM_BUFFER(const uint8_t, in), UM_BUFFER(const uint8_t, bias),               \
+        UM_BUFFER(uint8_t, out)
+#define OPERANDS {UM_PACKED_VIEW, UM_AT(in), UM_AT(bias), UM_AT(out)}
+
+UM_KERNEL(UM_ROWS_THREADS, 8) um_linear_q4_rows_m1(BUFFERS, UM_ARGS(um_linear_args)) {
+    const operands io = OPERANDS;
+    multiply_rows_of_dtype(&io, UM_GIVEN_ARGS, 1, (UM_LDS um_rows_shared *)UM_GIVEN_SHARED);
+}
+
+UM_KERNEL(UM_ROWS_THREADS, 4) um_linear_q4_rows_m4(BUFFERS, UM_ARGS(um_linear_args)) {
+    const operands io = OPERANDS;
+    multiply_rows_of_dtype(&io, UM_GIVEN_ARGS, UM_ROWS_TOKENS,
+                           (UM_LDS um_rows_shared *)UM_GIVEN_SHARED);
+}
+
+typedef struct {
+    int64_t outputs, depth; /* n and k, or for the gradient k and n */
+    int64_t first_token, first_output;
+} tile_place;
+
+/* Neighbouring threads read along a row of the weights, whichever way it is used. */
+UM_INLINE void load_tiles(const operands *io, const um_linear_args *args, const tile_place *place,
+                          int64_t first_step, UM_LDS um_tiled_shared *shared) {
+    for (int i = um_thread(); i < UM_TILED_SIDE * UM_TILED_DEPTH; i += UM_TILED_THREADS) {
+        int side = i / UM_TILED_DEPTH, deep = i % UM_TILED_DEPTH;
+        int64_t token = place->first_token + side, step = first_step + deep;
+        shared->in[deep][side] = token < args->m && step < place->depth
+                                     ? um_load(io->in, args->dtype, token * place->depth + step)
+                                     : 0.0f;
+        if (args->backward) {
+            side = i % UM_TILED_SIDE;
+            deep = i / UM_TILED_SIDE;
+        }
+        int64_t output = place->first_output + side;
+        step = first_step + deep;
+        int64_t index = args->backward ? step * args->k + output : output * args->k + step;
+        shared->weights[deep][side] =
+            output < place->outputs && step < place->depth
+                ? shared->table[um_code_at(&io->weight, index)] *
+                      um_scale_at(&io->weight, index >> args->weight.block_shift)
+                : 0.0f;
+    }
+}
+
+/* A tile is summed from zero and then added, which keeps the error small for a long k. */
+UM_INLINE void add_tiles(const UM_LDS um_tiled_shared *shared, int token, int output, float *sums) {
+    float parts[16] = {0};
+    for (int deep = 0; deep < UM_TILED_DEPTH; deep++) {
+        um_f32x4 x = *(const UM_LDS um_f32x4 *)&shared->in[deep][token];
+        um_f32x4 w = *(const UM_LDS um_f32x4 *)&shared->weights[deep][output];
+        UM_UNROLL
+        for (int i = 0; i < 16; i++)
+            parts[i] = um_fma(x.at[i / 4], w.at[i % 4], parts[i]);
+    }
+    UM_UNROLL
+    for (int i = 0; i < 16; i++)
+        sums[i] += parts[i];
+}
+
+/* For any shape and either direction: a block makes 64 by 64 results, a thread 4 by 4. */
+UM_KERNEL(UM_TILED_THREADS, 3) um_linear_q4_tiled(BUFFERS, UM_ARGS(um_linear_args)) {
+    const um_linear_args *args = UM_GIVEN_ARGS;
+    const operands io = OPERANDS;
+    UM_LDS um_tiled_shared *shared = (UM_LDS um_tiled_shared *)UM_GIVEN_SHARED;
+    const int token_blocks = (int)((args->m + UM_TILED_SIDE - 1) / UM_TILED_SIDE);
+    const tile_place place = {args->backward ? args->k : args->n,
+                              args->backward ? args->n : args->k,
+                              (int64_t)(um_block() % token_blocks) * UM_TILED_SIDE,
+                              (int64_t)(um_block() / token_blocks) * UM_TILED_SIDE};
+    const int own_token = um_thread() / 16 * 4, own_output = um_thread() % 16 * 4;
+    um_fill_code_table(shared->table, args->weight.format);
+    um_wait_for_inputs();
+
+    float sums[16] = {0};
+    for (int64_t step = 0; step < place.depth; step += UM_TILED_DEPTH) {
+        um_barrier();
+        load_tiles(&io, args, &place, step, shared);
+        um_barrier();
+        add_tiles(shared, own_token, own_output, sums);
+    }
+    UM_UNROLL
+    for (int i = 0; i < 16; i++) {
+        int64_t token = place.first_token + own_token + i / 4;
+        int64_t output = place.first_output + own_output + i % 4;
+        if (token < args->m && output < place.outputs)
+            finish(&io, args->dtype, token, place.outputs, output, sums[i]);
+    }
+}

@@ -1,0 +1,19 @@
+/* The GPU kernels of `linear`, as rows for table.c. */
+#ifndef UM_LINEAR_GPU_LAUNCH_H
+#define UM_LINEAR_GPU_LAUNCH_H
+
+#include "linear/job.h"
+
+UM_INLINE const um_linear_job *um_as_linear(const um_job *job) {
+    return (const um_linear_job *)job;
+}
+
+bool um_linear_matrix_fits(const um_job *job);
+int64_t um_linear_matrix_workspace(const um_job *job);
+um_status um_linear_matrix_run(const um_job *job);
+
+bool um_linear_rows_fits(const um_job *job);
+um_status um_linear_rows_run(const um_job *job);
+um_status um_linear_tiled_run(const um_job *job);
+
+#endif

@@ -1,0 +1,38 @@
+/* Shared by the kernels here and the host code that launches them. */
+#ifndef UM_QUANT_PACKED_ARGS_H
+#define UM_QUANT_PACKED_ARGS_H
+
+#define UM_CODEC_THREADS 256
+/* Values that a block encodes at a time: the largest block of a format. */
+#define UM_QUANTIZE_CHUNK 4096
+/* Bytes that a block decodes into: 16 a thread, 4 times. */
+#define UM_DEQUANTIZE_CHUNK_BYTES (UM_CODEC_THREADS * 64)
+#define UM_QUANTIZE_CELLS 32
+
+typedef struct {
+    int64_t count, blocks;
+    int32_t format, block_shift;
+} um_packed_args;
+
+typedef struct {
+    um_packed_args packed;
+    int32_t dtype;
+    int32_t partial_sums; /* how many blocks summed the scales */
+} um_codec_args;
+
+typedef struct __attribute__((aligned(8))) {
+    float cut;
+    uint32_t cuts_below;
+} um_quantize_cell;
+
+typedef struct {
+    um_quantize_cell cells[UM_QUANTIZE_CELLS];
+    float scratch[UM_CODEC_THREADS];
+} um_quantize_shared;
+
+typedef struct {
+    float cuts[256];
+    float scratch[UM_CODEC_THREADS];
+} um_nest_shared;
+
+#endif

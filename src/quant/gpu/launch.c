@@ -1,0 +1,106 @@
+#include "quant/gpu/launch.h"
+
+#include "quant/exact_mean.h"
+#include "quant/reference.h"
+
+/* Enough to even out the units, and few enough that each block reuses its table of cells. */
+enum { QUANTIZE_BLOCKS_PER_UNIT = 24, SCALES_PER_SUMMING_BLOCK = 2048 };
+
+_Static_assert(UM_CODEC_THREADS == UM_NESTED_BLOCK, "a thread nests one scale");
+
+static um_launch codec_launch(const char *module, const char *function, const um_codec_args *args) {
+    return (um_launch){.module = module,
+                       .function = function,
+                       .threads = UM_CODEC_THREADS,
+                       .overlaps = true,
+                       .args = args,
+                       .args_bytes = sizeof *args};
+}
+
+static int32_t partial_sums(const um_packed *packed) {
+    int64_t wanted = um_ceil_div(packed->blocks, SCALES_PER_SUMMING_BLOCK);
+    return (int32_t)um_min(um_max(wanted, 1), UM_CODEC_THREADS);
+}
+
+/* The workspace of a nesting job: the f32 scales, then their partial sums. */
+static int64_t partial_sums_at(const um_job *job) {
+    return um_round_up(um_quantize_scales_bytes(job), sizeof(uint64_t));
+}
+
+static int64_t quantize_workspace(const um_job *job) {
+    const um_packed *packed = &((const um_quantize_job *)job)->packed;
+    if (!packed->nested)
+        return 0;
+    return partial_sums_at(job) + partial_sums(packed) * (int64_t)sizeof(um_exact_sum);
+}
+
+static um_status encode_values(const um_quantize_job *job, const um_codec_args *args) {
+    const um_packed *packed = &job->packed;
+    um_launch launch = codec_launch("quantize", "um_quantize_q4", args);
+    launch.blocks = um_min(um_ceil_div(packed->count, UM_QUANTIZE_CHUNK),
+                           (int64_t)job->job.context->info.units * QUANTIZE_BLOCKS_PER_UNIT);
+    launch.shared_bytes = sizeof(um_quantize_shared);
+    UM_SET_BUFFERS(launch, job->source, packed->data,
+                   packed->nested ? job->job.workspace : packed->scales, job->non_finite);
+    return um_job_launch(&job->job, &launch);
+}
+
+static um_status find_offset(const um_quantize_job *job, const um_codec_args *args) {
+    um_buffer scales = job->job.workspace, sums = um_buffer_at(scales, partial_sums_at(&job->job));
+    um_launch launch = codec_launch("quantize", "um_sum_scales", args);
+    launch.blocks = args->partial_sums;
+    launch.shared_bytes = UM_CODEC_THREADS * sizeof(um_exact_sum);
+    UM_SET_BUFFERS(launch, scales, sums);
+    UM_TRY(um_job_launch(&job->job, &launch));
+
+    launch.function = "um_mean_scale";
+    launch.blocks = 1;
+    UM_SET_BUFFERS(launch, sums, job->packed.nested_offset);
+    return um_job_launch(&job->job, &launch);
+}
+
+static um_status nest_scales(const um_quantize_job *job, const um_codec_args *args) {
+    const um_packed *packed = &job->packed;
+    um_launch launch = codec_launch("quantize", "um_nest_scales", args);
+    launch.blocks = um_ceil_div(packed->blocks, UM_NESTED_BLOCK);
+    launch.shared_bytes = sizeof(um_nest_shared);
+    UM_SET_BUFFERS(launch, job->job.workspace, packed->nested_offset, packed->nested_map,
+                   packed->scales, packed->nested_scales);
+    return um_job_launch(&job->job, &launch);
+}
+
+static um_status quantize(const um_job *base) {
+    const um_quantize_job *job = (const um_quantize_job *)base;
+    um_codec_args args = {um_packed_describe(&job->packed), job->dtype, partial_sums(&job->packed)};
+    UM_TRY(encode_values(job, &args));
+    if (!job->packed.nested)
+        return UM_OK;
+    if (!job->offset_is_given)
+        UM_TRY(find_offset(job, &args));
+    return nest_scales(job, &args);
+}
+
+um_status um_launch_dequantize(const um_job *job, const um_packed *packed, int32_t dtype,
+                               um_buffer out) {
+    um_codec_args args = {.packed = um_packed_describe(packed), .dtype = dtype};
+    um_launch launch = codec_launch("dequantize", "um_dequantize_q4", &args);
+    launch.blocks = um_ceil_div(packed->count * um_dtype_bytes(dtype), UM_DEQUANTIZE_CHUNK_BYTES);
+    launch.shared_bytes = 16 * sizeof(float);
+    UM_SET_BUFFERS(launch, UM_PACKED_BUFFER_LIST(packed), out);
+    return um_job_launch(job, &launch);
+}
+
+static um_status dequantize(const um_job *base) {
+    const um_dequantize_job *job = (const um_dequantize_job *)base;
+    return um_launch_dequantize(base, &job->packed, job->dtype, job->out);
+}
+
+const um_kernel um_quantize_gpu_kernels[] = {
+    {.name = "q4_portable", .workspace = quantize_workspace, .run = quantize},
+    {0},
+};
+
+const um_kernel um_dequantize_gpu_kernels[] = {
+    {.name = "q4_portable", .run = dequantize},
+    {0},
+};

@@ -1,0 +1,84 @@
+/* The simulator as a back end for UM_TARGET, and the conformance test on it. */
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "core/floats.h"
+#include "device/device.h"
+#include "kernel/targets.h"
+#include "simulator.h"
+
+/* Few enough that small cases give blocks of many rows, and enough that they split k. */
+enum { UNITS = 6 };
+
+int um_conformance_main(int argc, char **argv);
+
+static um_status count(int32_t *devices) {
+    *devices = 1;
+    return UM_OK;
+}
+
+static um_status open_simulated(um_context *context) {
+    context->target = UM_TARGET;
+    context->features = (UM_TARGET == UM_TARGET_SM70 ? 0 : UM_MATRIX) |
+                        (UM_TARGET == UM_TARGET_SM90 ? UM_CLUSTERS | UM_BLAS : 0);
+    context->info = (um_device_info){.evidence = UM_EVIDENCE_SIMULATOR,
+                                     .units = UNITS,
+                                     .wave_width = UM_TARGET_WAVE(UM_TARGET),
+                                     .name = "simulator"};
+    for (int size = 1; size <= UM_MAX_CLUSTER; size++)
+        context->cluster_blocks[size] = UNITS / size * size;
+    return UM_OK;
+}
+
+static um_status launch_simulated(const um_context *context, const um_launch *launch,
+                                  void *stream) {
+    void *parameters[UM_MAX_BUFFERS + 1];
+    for (int i = 0; i < launch->buffer_count; i++)
+        parameters[i] = um_buffer_pointer(launch->buffers[i]);
+    parameters[launch->buffer_count] = (void *)launch->args;
+    sim_grid grid = {
+        .kernel = (void (*)(void))dlsym(RTLD_DEFAULT, launch->function),
+        .parameters = parameters,
+        .parameter_count = launch->buffer_count + 1,
+        .blocks = (int)launch->blocks,
+        .threads = launch->threads,
+        .cluster = (int)um_max(launch->cluster, 1),
+        .wave = UM_TARGET_WAVE(UM_TARGET),
+        .shared_bytes = launch->shared_bytes,
+        .overlaps = launch->overlaps && UM_TARGET == UM_TARGET_SM90,
+    };
+    if (!grid.kernel)
+        sim_fault("a launch of a kernel that this target lacks");
+    if (grid.shared_bytes > UM_TARGET_SHARED_BYTES(UM_TARGET))
+        sim_fault("more shared memory than the target has");
+    if (grid.cluster > 1 && !(context->features & UM_CLUSTERS))
+        sim_fault("a cluster on a target that has none");
+    sim_run(&grid);
+    return UM_OK;
+}
+
+/* Stands in for the vendor's BLAS. */
+static um_status multiply(const um_context *context, const um_product *p, void *stream) {
+    const void *a = um_buffer_pointer(p->a), *b = um_buffer_pointer(p->b),
+               *bias = um_buffer_pointer(p->bias);
+    for (int64_t i = 0; i < p->m; i++)
+        for (int64_t j = 0; j < p->n; j++) {
+            double sum = bias ? um_load_float(bias, p->dtype, j) : 0;
+            for (int64_t d = 0; d < p->k; d++)
+                sum += (double)um_load_float(a, p->dtype, i * p->k + d) *
+                       um_load_float(b, p->dtype, p->b_is_transposed ? j * p->k + d : d * p->n + j);
+            um_store_float(um_buffer_pointer(p->out), p->dtype, i * p->n + j, (float)sum);
+        }
+    return UM_OK;
+}
+
+int main(int argc, char **argv) {
+    static um_backend_ops simulated;
+    simulated = um_cpu_backend; /* its memory is the host's */
+    simulated.count = count;
+    simulated.open = open_simulated;
+    simulated.launch = launch_simulated;
+    simulated.multiply = multiply;
+    um_backend_replace(UM_CUDA, &simulated);
+    return um_conformance_main(argc, argv);
+}
