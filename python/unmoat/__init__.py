@@ -1,0 +1,22 @@
+"""Fast 4-bit kernels for NumPy, PyTorch, CuPy and JAX arrays."""
+
+from unmoat._array import Array
+from unmoat._kernels import kernels, last_kernel
+from unmoat._native import Error, UnsupportedError
+from unmoat._native import version as __version__
+from unmoat._operations import dequantize, linear, quantize, to_device
+from unmoat._quantized import Quantized
+
+__all__ = [
+    "Array",
+    "Error",
+    "Quantized",
+    "UnsupportedError",
+    "__version__",
+    "dequantize",
+    "kernels",
+    "last_kernel",
+    "linear",
+    "quantize",
+    "to_device",
+]

@@ -1,0 +1,5 @@
+import sys
+
+from unmoat._cli import main
+
+sys.exit(main())

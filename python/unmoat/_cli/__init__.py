@@ -1,0 +1,143 @@
+"""The `unmoat` command. Each subcommand is a module with `run(arguments)`, imported on use."""
+
+import argparse
+import importlib
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from unmoat import __version__
+
+_OPTIONAL = ("torch", "transformers", "accelerate")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}\n")
+
+
+def _positive(text: str) -> int:
+    if not re.fullmatch("[0-9]+", text) or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive integer")
+    return int(text)
+
+
+def _layer(text: str) -> tuple[int, int]:
+    if not re.fullmatch("[0-9]+x[0-9]+", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a shape such as 14336x4096")
+    n, k = map(_positive, text.split("x"))
+    return n, k
+
+
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text not in choices:
+            raise argparse.ArgumentTypeError(f"{text!r} is not one of {', '.join(choices)}")
+        return text
+
+    return parse
+
+
+def _list_of(parse: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    return lambda text: [] if text == "none" else [parse(item) for item in text.split(",")]
+
+
+def _add_command(commands: Any, name: str, module: str, summary: str) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(module=module)
+    return parser
+
+
+def _add_device_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="cpu, cuda or cuda:N (default: the best present)")
+    parser.add_argument("--threads", type=_positive, help="CPU threads, for us and for the peers")
+
+
+def _add_bench_options(parser: argparse.ArgumentParser) -> None:
+    _add_device_options(parser)
+    parser.add_argument(
+        "--peers",
+        type=_list_of(_one_of("bf16", "bitsandbytes")),
+        default="bf16,bitsandbytes",
+        help="or none (default: %(default)s)",
+    )
+    parser.add_argument("--json", action="store_true", help="JSON on stdout; tables on stderr")
+
+
+def _add_bench(commands: Any) -> None:
+    bench = commands.add_parser("bench", help="measure speed beside bf16 and bitsandbytes")
+    suites = bench.add_subparsers(required=True, metavar="SUITE")
+
+    linear = _add_command(suites, "linear", "bench_linear", "time single layers")
+    _add_bench_options(linear)
+    linear.add_argument("--layers", type=_list_of(_layer), help="NxK,... (default: eight layers)")
+    linear.add_argument("--tokens", type=_list_of(_positive), help="M,... (default: by device)")
+    linear.add_argument("--kernel", help="force this kernel; `unmoat doctor` lists them")
+    for option, choices in (("--scales", "plain,nested"), ("--sections", "linear,codecs,host")):
+        linear.add_argument(
+            option,
+            type=_list_of(_one_of(*choices.split(","))),
+            default=choices,
+            help="(default: %(default)s)",
+        )
+
+    generate = _add_command(suites, "generate", "bench_generate", "time a model of random weights")
+    _add_bench_options(generate)
+    generate.add_argument(
+        "--shape",
+        choices=("llama-3-8b", "smollm2-135m", "tiny"),
+        help="(default: llama-3-8b on a GPU, smollm2-135m on the CPU)",
+    )
+    generate.add_argument(
+        "--batches", type=_list_of(_positive), default="1,16", help="(default: %(default)s)"
+    )
+    generate.add_argument(
+        "--tokens", type=_positive, default=24, help="steps to time (default: %(default)s)"
+    )
+    generate.add_argument("--nested", action="store_true", help="quantise the scales too")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="unmoat", description="Fast 4-bit kernels for CPUs and GPUs.")
+    parser.add_argument("--version", action="version", version=f"unmoat {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    doctor = _add_command(commands, "doctor", "doctor", "list the devices and test their kernels")
+    doctor.add_argument("--json", action="store_true", help="print JSON")
+
+    generate = _add_command(commands, "generate", "generate", "write text with a model in 4 bits")
+    generate.add_argument("model", metavar="MODEL", help="a folder or a hub name")
+    generate.add_argument("--prompt", required=True, metavar="TEXT")
+    generate.add_argument(
+        "--tokens", type=_positive, default=64, help="at most this many (default: %(default)s)"
+    )
+    generate.add_argument(
+        "--compare", action="store_true", help="also print kernels, memory and speed beside bf16"
+    )
+    _add_device_options(generate)
+
+    _add_bench(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        status: int = importlib.import_module(f"{__name__}.{arguments.module}").run(arguments)
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        if os.environ.get("UNMOAT_TRACEBACK"):
+            raise
+        message = one_line(error)
+        if isinstance(error, ModuleNotFoundError) and error.name in _OPTIONAL:
+            message += "; install it with: pip install 'unmoat[transformers]'"
+        print(f"unmoat: {message}", file=sys.stderr)
+        return 1
+    return status
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split()) or type(error).__name__

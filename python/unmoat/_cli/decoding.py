@@ -1,0 +1,83 @@
+"""Greedy decoding of a Llama, one step at a time."""
+
+import inspect
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import DynamicCache
+
+
+def _cache_keyword(model: Any) -> str:
+    """Which depends on the version of transformers."""
+    return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+
+
+class EagerDecoder:
+    """With transformers' own growing cache."""
+
+    def __init__(self, model: Any, prompt: Tensor) -> None:
+        self._model, self.tokens = model, prompt
+        self._options = {_cache_keyword(model): DynamicCache(config=model.config)}
+        self.step()
+
+    def step(self) -> None:
+        output = self._model(self.tokens, use_cache=True, logits_to_keep=1, **self._options)
+        self.tokens = output.logits.argmax(-1)
+
+
+class _StaticCache:
+    """Keys and values at fixed addresses, written at positions that live on the device."""
+
+    def __init__(self, length: int, positions: Tensor) -> None:
+        self._length, self.positions = length, positions
+        self._layers: dict[int, list[Tensor]] = {}
+
+    def update(self, keys: Tensor, values: Tensor, layer: int, **_: Any) -> tuple[Tensor, Tensor]:
+        if layer not in self._layers:
+            batch, heads, _tokens, width = keys.shape
+            shape = (batch, heads, self._length, width)
+            self._layers[layer] = [keys.new_zeros(shape), values.new_zeros(shape)]
+        all_keys, all_values = self._layers[layer]
+        all_keys.index_copy_(2, self.positions, keys)
+        all_values.index_copy_(2, self.positions, values)
+        return all_keys, all_values
+
+
+class StaticDecoder:
+    """A step changes tensors in place and never waits for the device, so a graph can hold it."""
+
+    def __init__(self, model: Any, prompt: Tensor, steps: int) -> None:
+        self._model, self._dtype, self._start = model, model.dtype, prompt.shape[1]
+        length = -(-(self._start + steps) // 16) * 16  # fused attention wants an aligned mask
+        self._slots = torch.arange(length, device=prompt.device)
+        self._cache = _StaticCache(length, self._slots[: self._start])
+        self._options = {_cache_keyword(model): self._cache}
+        self._first_tokens = self._predict(prompt)
+        self.tokens = self._first_tokens.clone()
+        self._cache.positions = torch.full((1,), self._start, device=prompt.device)
+
+    def rewind(self) -> None:
+        """Back to just after the prompt."""
+        self.tokens.copy_(self._first_tokens)
+        self._cache.positions.fill_(self._start)
+
+    def step(self) -> None:
+        self.tokens.copy_(self._predict(self.tokens))
+        self._cache.positions.add_(1)
+
+    def _predict(self, tokens: Tensor) -> Tensor:
+        positions = self._cache.positions
+        hidden = self._slots > positions[:, None]
+        # Additive, so that no layer has to convert it.
+        mask = torch.zeros_like(hidden, dtype=self._dtype).masked_fill_(hidden, -torch.inf)
+        output = self._model(
+            tokens,
+            attention_mask=mask.expand(len(tokens), 1, -1, -1),
+            position_ids=positions[None],
+            use_cache=True,
+            logits_to_keep=1,
+            **self._options,
+        )
+        predicted: Tensor = output.logits.argmax(-1)
+        return predicted

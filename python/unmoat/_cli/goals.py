@@ -1,0 +1,78 @@
+"""The project's speed goals, judged on the results of `unmoat bench linear`."""
+
+import statistics
+from collections.abc import Container, Iterator
+
+from unmoat._cli.benchmark import OURS, Result
+from unmoat._cli.layers import LARGE, MAIN
+
+_FEW = (1, 4, 8, 16)
+_ANY = range(1, 4097)
+
+# Wording, the rival, the layers and tokens that count (None is all), and the least ratio.
+_GPU_GOALS = (
+    ("M = 1 to 16, large layers: share of the floor", "floor", LARGE, _FEW, 0.65),
+    ("M = 32 and 64, large layers: times bf16", "bf16", LARGE, (32, 64), 1.2),
+    ("every M and layer: times bitsandbytes", "bitsandbytes", None, _ANY, 1.0),
+)
+_CPU_GOALS = (
+    ("M = 1: share of the floor", "floor", MAIN, (1,), 0.75),
+    ("M = 1 and 16: times bitsandbytes", "bitsandbytes", MAIN, (1, 16), 1.2),
+    ("M = 512: times bf16", "bf16", MAIN, (512,), 0.9),
+)
+
+
+def speed_ratio(row: Result, rival: str) -> float | None:
+    """Above 1 if we are faster. Against a copy, which moves more bytes, it compares bandwidth."""
+    ours, theirs = row[OURS], row[rival]
+    if not ours or not theirs:
+        return None
+    ratio: float = theirs["us"] / ours["us"]
+    return ratio * ours["bytes"] / theirs["bytes"] if rival == "copy" else ratio
+
+
+def _ratios(rows: list[Result], rival: str) -> dict[str, float]:
+    found = {}
+    for row in rows:
+        if (ratio := speed_ratio(row, rival)) is not None:
+            detail = f" M={row['m']}" if "m" in row else f" {row.get('operation', 'M=1')}"
+            found[f"{row['n']}x{row['k']}{detail} {row['scales']}"] = ratio
+    return found
+
+
+def _select(
+    rows: list[Result], shapes: Container[tuple[int, int]] | None, tokens: Container[int]
+) -> list[Result]:
+    return [r for r in rows if r["m"] in tokens and (shapes is None or (r["n"], r["k"]) in shapes)]
+
+
+def _verdict(goal: str, value: float, least: float, where: str, cases: int) -> Result:
+    met = value >= least
+    return {"goal": goal, "value": value, "least": least, "met": met, "at": where, "cases": cases}
+
+
+def _worst(goal: str, ratios: dict[str, float], least: float) -> Iterator[Result]:
+    if ratios:
+        where = min(ratios, key=ratios.__getitem__)
+        yield _verdict(goal, ratios[where], least, where, len(ratios))
+
+
+def judge(report: Result, on_gpu: bool) -> Iterator[Result]:
+    """A verdict for each goal that the run has figures for."""
+    rows, codecs = report["linear"], report["codecs"]
+    if on_gpu:
+        for scales in ("plain", "nested"):
+            few = [row for row in _select(rows, MAIN, _FEW) if row["scales"] == scales]
+            if ratios := _ratios(few, "bitsandbytes"):
+                mean = statistics.geometric_mean(ratios.values())
+                goal = f"M = 1 to 16, {scales}: times bitsandbytes"
+                yield _verdict(goal, mean, 4.0, "geometric mean", len(ratios))
+    for goal, rival, shapes, tokens, least in _GPU_GOALS if on_gpu else _CPU_GOALS:
+        yield from _worst(goal, _ratios(_select(rows, shapes, tokens), rival), least)
+    if on_gpu:
+        yield from _worst("codecs: share of copy bandwidth", _ratios(codecs, "copy"), 0.7)
+        host = _ratios(report["host"], "bf16")
+        yield from _worst("eager call: nn.Linear's host time over ours", host, 1 / 1.2)
+    else:
+        quantizing = [row for row in codecs if row["operation"] == "quantize"]
+        yield from _worst("quantising: times bitsandbytes", _ratios(quantizing, "bitsandbytes"), 30)

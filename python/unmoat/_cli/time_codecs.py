@@ -1,0 +1,61 @@
+"""Times quantising and dequantising beside a copy and bitsandbytes."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+import unmoat as um
+from unmoat._cli import layers, peer
+from unmoat._cli.benchmark import OURS, Benchmark, Result
+from unmoat._cli.time_products import clone_quantized
+from unmoat._cli.timing import Timer, copies_beyond_cache
+
+_NF4_ERROR = 0.11  # of normal data in blocks of 64 is 0.092
+
+
+def _time(timer: Timer, convert: Callable[[Any], Any], inputs: list[Any], capture: bool) -> Result:
+    outputs: list[Any] = [None] * len(inputs)  # kept, so that the writes rotate too
+
+    def call(index: int) -> None:
+        outputs[index] = convert(inputs[index])
+
+    return timer.measure(call, len(inputs), capture)
+
+
+def _time_peer(timer: Timer, operation: str, sources: list[torch.Tensor], nested: bool) -> Result:
+    functional = peer.library().functional
+    if operation == "quantize":  # which cannot be captured
+        options = {"quant_type": "nf4", "compress_statistics": nested}
+        return _time(timer, lambda w: functional.quantize_4bit(w, **options), sources, False)
+    twins: list[Any] = [peer.twin(layers.quantized_layer(w, nested)) for w in sources]
+    packed = [(twin.weight.data, twin.weight.quant_state) for twin in twins]
+    return _time(timer, lambda pair: functional.dequantize_4bit(*pair), packed, True)
+
+
+def _time_ours(timer: Timer, operation: str, sources: list[torch.Tensor], nested: bool) -> Result:
+    q = um.quantize(sources[0], nested=nested)
+    layers.check_close(um.dequantize(q), sources[0], _NF4_ERROR)
+    if operation == "quantize":
+        options: Result = {"nested": nested, "check_finite": False}
+        result = _time(timer, lambda w: um.quantize(w, **options), sources, True)
+    else:
+        result = _time(timer, um.dequantize, [clone_quantized(q) for _ in sources], True)
+    return {**result, "kernel": um.last_kernel(), "bytes": sources[0].nbytes + q.nbytes}
+
+
+def time_codecs(
+    bench: Benchmark, timer: Timer, shape: tuple[int, int], kinds_of_scales: list[str]
+) -> Iterator[Result]:
+    source = layers.random_weight(shape, bench.device)
+    sources = [source.clone() for _ in range(copies_beyond_cache(bench.device, source.nbytes))]
+    copy = {**_time(timer, torch.clone, sources, True), "bytes": 2 * source.nbytes}
+    for operation in ("quantize", "dequantize"):
+        for scales in kinds_of_scales:
+            what, case = f"{operation} {scales}", (timer, operation, sources, scales == "nested")
+            row: Result = {"operation": operation, "n": shape[0], "k": shape[1], "scales": scales}
+            row |= {"copy": copy, OURS: bench.attempt(OURS, what, _time_ours, *case)}
+            row["bitsandbytes"] = None
+            if "bitsandbytes" in bench.peers:
+                row["bitsandbytes"] = bench.attempt("bitsandbytes", what, _time_peer, *case)
+            yield row

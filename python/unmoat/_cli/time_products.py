@@ -1,0 +1,125 @@
+"""Times `linear` on one layer beside the floor and the peers."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+import unmoat as um
+from unmoat import _native
+from unmoat._cli import layers, peer
+from unmoat._cli.benchmark import OURS, Benchmark, Result
+from unmoat._cli.timing import Timer, copies_beyond_cache
+from unmoat._frameworks.torch import FRAMEWORK
+from unmoat._quantized import PARTS
+from unmoat.torch import Linear4bit
+
+_CHECKED_ROWS = 32
+_OUR_TOLERANCE = 5e-3
+_PEER_TOLERANCE = 2e-2  # bitsandbytes' repacking rounds the scales
+_REPACKED_ALWAYS_WINS = 64  # tokens; up to here its decoding path is many times slower
+
+
+@dataclasses.dataclass
+class _Contender:
+    multiply: Callable[[Tensor, int], Tensor]  # x, and which copy of the weight
+    copies: int
+    tolerance: float = _PEER_TOLERANCE
+
+
+def clone_quantized(q: um.Quantized) -> um.Quantized:
+    parts = {name: getattr(q, name) for name in PARTS}
+    return dataclasses.replace(q, **{n: p.clone() for n, p in parts.items() if p is not None})
+
+
+def _ours(q: um.Quantized, copies: int, kernel: str | None) -> _Contender:
+    weights = [clone_quantized(q) for _ in range(copies)]
+    return _Contender(lambda x, i: um.linear(x, weights[i], kernel=kernel), copies, _OUR_TOLERANCE)
+
+
+def _bf16(decoded: Tensor) -> _Contender:
+    copies = copies_beyond_cache(decoded.device, decoded.numel() * 2)
+    weights = [decoded.to(torch.bfloat16) for _ in range(copies)]
+    return _Contender(lambda x, i: torch.nn.functional.linear(x, weights[i]), copies)
+
+
+def _bitsandbytes(layer: Linear4bit, copies: int) -> dict[str, _Contender]:
+    matmul = peer.library().matmul_4bit
+
+    def contender(data: Tensor, state: object) -> _Contender:
+        weights = [(data.clone().t(), copy.deepcopy(state)) for _ in range(copies)]
+        return _Contender(lambda x, i: matmul(x, *weights[i]), copies)
+
+    return {path: contender(*packing) for path, packing in peer.packings(layer).items()}
+
+
+def _floor(timer: Timer, device: torch.device, size: int, copies: int) -> Result:
+    noise = torch.randint(256, (size,), dtype=torch.uint8, device=device)
+    buffers = [noise.clone() for _ in range(copies)]
+
+    def scan(index: int) -> None:
+        view = FRAMEWORK.view(buffers[index], "the buffer")
+        _native.memory_scan(view, FRAMEWORK.stream(view[1]))
+
+    return {**timer.measure(scan, copies), "bytes": size}
+
+
+def _time(timer: Timer, contender: _Contender, x: Tensor, decoded: Tensor) -> Result:
+    rows = torch.linspace(0, len(x) - 1, min(len(x), _CHECKED_ROWS)).long().to(x.device)
+    expected = x[rows].float() @ decoded.T
+    error = layers.check_close(contender.multiply(x, 0)[rows], expected, contender.tolerance)
+    return {**timer.measure(lambda i: contender.multiply(x, i), contender.copies), "error": error}
+
+
+def _time_ours(timer: Timer, contender: _Contender, x: Tensor, decoded: Tensor) -> Result | None:
+    try:
+        return {**_time(timer, contender, x, decoded), "kernel": um.last_kernel()}
+    except um.UnsupportedError:  # a forced kernel need not take every shape
+        return None
+
+
+def _time_best(timer: Timer, paths: dict[str, _Contender], x: Tensor, decoded: Tensor) -> Result:
+    if "repacked" in paths and len(x) <= _REPACKED_ALWAYS_WINS:
+        paths = {"repacked": paths["repacked"]}
+    results = [{**_time(timer, path, x, decoded), "path": name} for name, path in paths.items()]
+    return min(results, key=lambda result: result["us"])
+
+
+def time_layer(
+    bench: Benchmark,
+    timer: Timer,
+    shape: tuple[int, int],
+    kinds_of_scales: list[str],
+    tokens: list[int],
+    kernel: str | None,
+) -> Iterator[Result]:
+    n, k = shape
+    source = layers.random_weight(shape, bench.device)
+    bf16_results: dict[int, Result | None] = {}  # the same whatever the scales
+    for scales in kinds_of_scales:
+        what = f"{n}x{k} {scales}"
+        layer = layers.quantized_layer(source, scales == "nested")
+        q = layer.quantized()
+        decoded = um.dequantize(q, torch.float32)
+        copies = copies_beyond_cache(bench.device, q.nbytes)
+        floor = bench.attempt(OURS, f"{what} floor", _floor, timer, bench.device, q.nbytes, copies)
+        ours, bf16, paths = _ours(q, copies, kernel), None, None
+        if "bf16" in bench.peers and not bf16_results:
+            bf16 = bench.attempt("bf16", what, _bf16, decoded)
+        if "bitsandbytes" in bench.peers:
+            paths = bench.attempt("bitsandbytes", what, _bitsandbytes, layer, copies)
+
+        for m in tokens:
+            x = torch.randn(m, k, dtype=torch.bfloat16, device=bench.device)
+            case = f"{what} M={m}"
+            row: Result = {"n": n, "k": k, "m": m, "scales": scales, "floor": floor}
+            row[OURS] = bench.attempt(OURS, case, _time_ours, timer, ours, x, decoded)
+            if bf16:
+                bf16_results[m] = bench.attempt("bf16", case, _time, timer, bf16, x, decoded)
+            row["bf16"] = bf16_results.get(m)
+            row["bitsandbytes"] = paths and bench.attempt(
+                "bitsandbytes", case, _time_best, timer, paths, x, decoded
+            )
+            yield row

@@ -1,0 +1,67 @@
+"""What the library needs from a framework: views of its arrays, allocation, and its stream."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+from unmoat._devices import Device
+
+Shape: TypeAlias = tuple[int, ...]
+# Address, device, um_dtype, shape, and strides in elements (None if dense).
+View: TypeAlias = tuple[int, Device, int, Shape, Shape | None]
+
+
+class Framework(ABC):
+    """`like` is an array of this framework, and stands for its device."""
+
+    @abstractmethod
+    def view(self, array: Any, name: str) -> View:
+        """Valid while `array` lives. `name` is for errors."""
+
+    @abstractmethod
+    def empty(self, like: Any, shape: Shape, dtype: str) -> Any: ...
+
+    @abstractmethod
+    def from_numpy(self, like: Any, host: NDArray[Any]) -> Any: ...
+
+    @abstractmethod
+    def to_numpy(self, array: Any) -> NDArray[Any]: ...
+
+    def viewable(self, array: Any) -> Any:
+        """`array`, or a copy of it if no view can describe it."""
+        return array
+
+    def stream(self, device: Device) -> int:
+        return 0
+
+    def finish(self, device: Device) -> None:  # noqa: B027
+        """Waits for the operation, in a framework whose stream we cannot share."""
+
+    def run(
+        self,
+        operation: Callable[..., int],
+        operands: tuple[Any, ...],
+        like: Any,
+        device: Device,
+        kernel: str | None,
+    ) -> None:
+        stream = self.stream(device)
+        size = 0
+        needed = operation(*operands, stream, kernel, 0, size)
+        while needed:
+            # Allocators reuse memory in stream order, so this may be dropped once queued.
+            size = needed
+            workspace = self.empty(like, (size,), "uint8")
+            address = self.view(workspace, "the workspace")[0]
+            needed = operation(*operands, stream, kernel, address, size)
+        self.finish(device)
+
+
+def element_strides(array: Any, name: str) -> Shape:
+    """For the frameworks that count strides in bytes."""
+    for size, stride in zip(array.shape, array.strides, strict=True):
+        if size > 1 and stride % array.itemsize:
+            raise ValueError(f"{name} has strides {array.strides}, which split its elements")
+    return tuple(stride // array.itemsize for stride in array.strides)

@@ -1,0 +1,38 @@
+"""CuPy arrays."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import NDArray
+
+from unmoat import _devices, _dtypes, _native
+from unmoat._devices import Device
+from unmoat._frameworks.base import Framework, Shape, View, element_strides
+
+
+class CuPy(Framework):
+    def view(self, array: Any, name: str) -> View:
+        if cupy.cuda.runtime.is_hip:
+            raise _native.UnsupportedError(f"{name} is on an AMD GPU, which is not supported yet")
+        code = _dtypes.numpy_code(array.dtype, name)
+        device = (_devices.CUDA, array.device.id)
+        return array.data.ptr, device, code, array.shape, element_strides(array, name)
+
+    def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
+        with cupy.cuda.Device(like.device.id):
+            return cupy.empty(shape, np.dtype(dtype))
+
+    def from_numpy(self, like: Any, host: NDArray[Any]) -> Any:
+        with cupy.cuda.Device(like.device.id):
+            return cupy.asarray(host)
+
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        with cupy.cuda.Device(array.device.id):
+            return np.asarray(array.get())
+
+    def stream(self, device: Device) -> int:
+        return int(cupy.cuda.get_current_stream(device[1]).ptr)
+
+
+FRAMEWORK = CuPy()

@@ -1,0 +1,63 @@
+"""JAX arrays, outside jit. JAX has no current stream, so we wait before and after."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from unmoat import _devices, _dtypes, _native
+from unmoat._devices import Device
+from unmoat._frameworks.base import Framework, Shape, View
+
+
+def _device(array: Any, name: str) -> Device:
+    if len(array.devices()) != 1:
+        raise ValueError(
+            f"{name} is sharded over {len(array.devices())} devices; it must be on one"
+        )
+    (device,) = array.devices()
+    if device.platform == "cpu":
+        return _devices.CPU
+    if device.platform in ("gpu", "cuda") and "rocm" not in device.client.platform_version.lower():
+        return _devices.CUDA, device.local_hardware_id
+    raise _native.UnsupportedError(f"{name} is on {device}, which is not supported")
+
+
+def _strides(array: Any) -> Shape | None:
+    layout = getattr(getattr(array, "format", None), "layout", None)
+    if layout is None:
+        return None
+    strides, stride = [0] * array.ndim, 1
+    for axis in reversed(layout.major_to_minor):
+        strides[axis] = stride
+        stride *= array.shape[axis]
+    return tuple(strides)
+
+
+class Jax(Framework):
+    def view(self, array: Any, name: str) -> View:
+        if isinstance(array, jax.core.Tracer):
+            raise TypeError(f"{name} is being traced; call unmoat outside jit, grad and vmap")
+        code = _dtypes.numpy_code(array.dtype, name)
+        device = _device(array, name)
+        if array.size == 0:
+            return 0, device, code, array.shape, None
+        address = array.block_until_ready().unsafe_buffer_pointer()
+        return address, device, code, array.shape, _strides(array)
+
+    def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
+        # Nothing else has seen this buffer, so writing it breaks no promise of immutability.
+        return jax.numpy.zeros(shape, np.dtype(dtype), device=next(iter(like.devices())))
+
+    def from_numpy(self, like: Any, host: NDArray[Any]) -> Any:
+        return jax.device_put(host, next(iter(like.devices())))
+
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def finish(self, device: Device) -> None:
+        _native.stream_wait(device, 0)
+
+
+FRAMEWORK = Jax()

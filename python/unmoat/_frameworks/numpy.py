@@ -1,0 +1,30 @@
+"""NumPy arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmoat import _devices, _dtypes
+from unmoat._frameworks.base import Framework, Shape, View, element_strides
+
+
+class NumPy(Framework):
+    def view(self, array: Any, name: str) -> View:
+        code = _dtypes.numpy_code(array.dtype, name)
+        return array.ctypes.data, _devices.CPU, code, array.shape, element_strides(array, name)
+
+    def viewable(self, array: Any) -> Any:
+        return array if array.flags.aligned else array.copy()
+
+    def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
+        return np.empty(shape, dtype)
+
+    def from_numpy(self, like: Any, host: NDArray[Any]) -> Any:
+        return host
+
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array)
+
+
+FRAMEWORK = NumPy()

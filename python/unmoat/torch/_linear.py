@@ -1,0 +1,266 @@
+"""The 4-bit linear layer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from unmoat import _dtypes, _native
+from unmoat._operations import quantize
+from unmoat._quantized import PARTS, Quantized, check_encoding
+from unmoat.torch import _checkpoint
+from unmoat.torch._product import (
+    describe_weight,
+    direct_linear,
+    dispatched_linear,
+    needs_dispatcher,
+)
+
+_SCALES = PARTS[1:]
+
+
+class Linear4bit(nn.Linear):
+    """A linear layer with a frozen 4-bit weight, and bitsandbytes' arguments and state dict.
+
+    `weight` starts as floats, and is packed by the first `.to(device)` or the first call.
+    Inputs are cast to `compute_dtype`, if given, and the result is cast back.
+    """
+
+    # The addresses and sizes that a descriptor was made from, and the descriptor.
+    _cached: tuple[list[int], _native._Descriptor] | None = None
+
+    def __init__(
+        self,
+        input_features: int,
+        output_features: int,
+        bias: bool = True,
+        compute_dtype: torch.dtype | None = None,
+        compress_statistics: bool = True,
+        quant_type: str = "fp4",
+        quant_storage: torch.dtype = torch.uint8,
+        device: torch.device | str | int | None = None,
+    ) -> None:
+        self.blocksize = 64
+        check_encoding(quant_type, self.blocksize)
+        if compute_dtype is not None:
+            compute_dtype = getattr(torch, _dtypes.float_name(compute_dtype, "compute_dtype"))
+        if quant_storage not in _checkpoint.STORAGES:
+            raise ValueError(f"quant_storage={quant_storage} is not one of {_checkpoint.STORAGES}")
+        super().__init__(input_features, output_features, bias, device)
+        self.weight.requires_grad_(False)
+        self.compute_dtype = compute_dtype
+        self.compress_statistics = compress_statistics
+        self.quant_type = quant_type
+        self.quant_storage = quant_storage
+        self._source_dtype = "float32"
+        for name in _SCALES:  # the state dict has them under bitsandbytes' names
+            self.register_buffer(name, None, persistent=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        result_dtype = input.dtype
+        dtype = self.compute_dtype or result_dtype
+        device_type = "cuda" if input.is_cuda else "cpu"
+        if torch.is_autocast_enabled(device_type):
+            dtype = result_dtype = torch.get_autocast_dtype(device_type)
+        x = input
+        if x.dtype is not dtype:
+            if not x.is_floating_point():
+                raise _dtypes.unsupported("x", x.dtype)
+            x = x.to(dtype)
+        # Module.__getattr__ is slow enough to show in an eager call.
+        bias: Tensor | None = self._parameters["bias"]
+        if bias is not None and bias.dtype is not dtype:
+            bias = bias.to(dtype)
+
+        if needs_dispatcher(x, bias):
+            y = self._dispatch(x, bias)
+        else:
+            y = direct_linear(x, bias, self._descriptor(), self.out_features, None)
+        return y if dtype is result_dtype else y.to(result_dtype)
+
+    def quantized(self) -> Quantized:
+        """The weight, sharing this layer's memory, for `unmoat.dequantize` and `unmoat.linear`."""
+        self._pack()
+        return Quantized(
+            self.weight.detach().view(torch.uint8),
+            shape=self._shape(),
+            format=self.quant_type,
+            block=self.blocksize,
+            dtype=self._source_dtype,
+            **{name: self._buffers[name] for name in _SCALES},
+        )
+
+    def extra_repr(self) -> str:
+        return (
+            f"{super().extra_repr()}, quant_type={self.quant_type}, "
+            f"compress_statistics={self.compress_statistics}"
+        )
+
+    def _shape(self) -> tuple[int, int]:
+        return self.out_features, self.in_features
+
+    def _parts(self) -> tuple[Any, ...]:
+        buffers = self._buffers
+        return (
+            self._parameters["weight"],
+            buffers["scales"],
+            buffers["nested_scales"],
+            buffers["nested_offset"],
+            buffers["nested_map"],
+        )
+
+    def _is_dense(self, weight: Tensor) -> bool:
+        return weight.is_floating_point() and weight.shape == self._shape()
+
+    def _dispatch(self, x: Tensor, bias: Tensor | None) -> Tensor:
+        if self._is_dense(self.weight):
+            if self.weight.is_meta and x.is_meta:
+                return nn.functional.linear(x, self.weight.to(x.dtype), bias)
+            if torch.compiler.is_compiling():
+                raise RuntimeError("call .to(device) on a Linear4bit, to pack it, before compiling")
+            self._pack()
+        return dispatched_linear(
+            x, bias, self._parts(), self._shape(), self.quant_type, self.blocksize, None
+        )
+
+    def _descriptor(self) -> _native._Descriptor:
+        # Tensors can be moved or replaced behind our back, so compare where they are now.
+        # The cache holds no tensor, and so keeps no stale weight alive.
+        parts = self._parts()
+        places = []
+        for part in parts:
+            places += (0, 0) if part is None else (part.data_ptr(), part.nbytes)
+        cached = self._cached
+        if cached is not None and cached[0] == places:
+            return cached[1]
+        if self._is_dense(self.weight):
+            self._pack()
+            return self._descriptor()
+        descriptor = describe_weight(parts, self._shape(), self.quant_type, self.blocksize)
+        self._cached = (places, descriptor)
+        return descriptor
+
+    def _pack(self) -> None:
+        if not self._is_dense(self.weight):
+            return
+        if self.weight.is_meta:
+            raise ValueError("the weight is on the meta device; load a state dict first")
+        self._pack_from(self.weight)
+
+    def _pack_from(self, dense: Tensor) -> None:
+        # Tensors made in inference mode could never be saved for a backward pass.
+        with torch.inference_mode(False):
+            q = quantize(dense, self.quant_type, self.blocksize, self.compress_statistics)
+            self._adopt(q, self.quant_storage)
+
+    def _adopt(self, q: Quantized, storage: torch.dtype) -> None:
+        """Takes the tensors of `q` as the weight, with no copy."""
+        self.weight = nn.Parameter(_checkpoint.label_codes(q.data, storage), requires_grad=False)
+        for name in _SCALES:
+            self._buffers[name] = getattr(q, name)
+        self.quant_type, self.blocksize, self.quant_storage = q.format, q.block, storage
+        self.compress_statistics, self._source_dtype = q.nested, q.dtype
+        self._cached = None
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        weight = self.weight
+        if self._is_dense(weight) and not weight.is_meta and _names_a_device(fn):
+            self._pack_from(weight.to(fn(weight.new_empty(0)).device))
+        packed = () if self._is_dense(self.weight) else self._parts()
+
+        def without_casting_packed(tensor: Tensor) -> Tensor:
+            if any(tensor is part for part in packed):
+                probe = fn(tensor.new_empty(0))
+                if probe.dtype is not tensor.dtype:
+                    return tensor.to(probe.device)
+            return fn(tensor)
+
+        super()._apply(without_casting_packed, recurse)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_cached": None}
+
+    def _save_to_state_dict(
+        self, destination: dict[str, Any], prefix: str, keep_vars: bool
+    ) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if self._buffers["scales"] is None or self._is_dense(self.weight):
+            return
+        entries = _checkpoint.write_entries(
+            self._parts(), self._shape(), self.quant_type, self.blocksize, self._source_dtype
+        )
+        for suffix, tensor in entries.items():
+            destination[f"{prefix}weight.{suffix}"] = tensor if keep_vars else tensor.detach()
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        key = prefix + "weight"
+        rest = dict(state_dict)
+        entries = {s: rest.pop(f"{key}.{s}") for s in _checkpoint.SUFFIXES if f"{key}.{s}" in rest}
+        assign = local_metadata.get("assign_to_params_buffers", False) or self.weight.is_meta
+        weight = rest.get(key)
+        is_packed = weight is not None and (
+            bool(entries) or not self._is_dense(weight) or not self._is_dense(self.weight)
+        )
+        if is_packed:
+            try:
+                self._load_weight(rest.pop(key), entries, assign)
+            except (TypeError, ValueError) as error:
+                error_msgs.append(f"{key}: {error}")
+                return
+        metadata = {**local_metadata, "assign_to_params_buffers": assign}
+        super()._load_from_state_dict(
+            rest, prefix, metadata, strict, missing_keys, unexpected_keys, error_msgs
+        )
+        if is_packed and key in missing_keys:
+            missing_keys.remove(key)
+
+    def _load_weight(self, weight: Tensor, entries: dict[str, Tensor], assign: bool) -> None:
+        device = weight.device if assign else self.weight.device
+        if not entries:
+            if not self._is_dense(weight):
+                raise ValueError(
+                    f"it is {weight.dtype} of shape {list(weight.shape)}; it must be floats of "
+                    f"shape {list(self._shape())}, or codes with weight.absmax and its other keys"
+                )
+            self._pack_from(weight.to(device))
+            return
+        q = _checkpoint.read_entries(weight, entries, self._shape(), device)
+        old_parts = self._parts()
+        self._adopt(q, weight.dtype)
+        if assign:
+            return
+        # Own the memory, and keep its address where it fits: a captured graph may hold it.
+        data, *scales = map(_copy_into, old_parts, self._parts())
+        self.weight = data if isinstance(data, nn.Parameter) else nn.Parameter(data, False)
+        self._buffers.update(zip(_SCALES, scales, strict=True))
+
+
+def _copy_into(old: Tensor | None, new: Tensor | None) -> Any:
+    if new is None:
+        return None
+    if old is None or (old.shape, old.dtype) != (new.shape, new.dtype):
+        return new.detach().clone()
+    with torch.no_grad():
+        return old.copy_(new)
+
+
+def _names_a_device(fn: Callable[[Tensor], Tensor]) -> bool:
+    """Tells `.to(device)` from `.half()` and `.to_empty()`: only it copies a meta tensor's data."""
+    try:
+        fn(torch.empty(1, device="meta"))
+    except RuntimeError as error:
+        return isinstance(error, NotImplementedError)
+    return False

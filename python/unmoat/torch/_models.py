@@ -1,0 +1,126 @@
+"""Whole models. transformers is imported only by the functions that need it."""
+
+import os
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from unmoat import _dtypes
+from unmoat._operations import quantize
+from unmoat._quantized import check_encoding
+from unmoat.torch._linear import Linear4bit
+
+Model = TypeVar("Model", bound=nn.Module)
+
+
+def install() -> None:
+    """Makes transformers use Linear4bit wherever it would use bitsandbytes' 4-bit layers."""
+    from unmoat.torch._quantizer import register
+
+    register()
+
+
+def load(
+    name_or_folder: str | os.PathLike[str],
+    device: torch.device | str = "cpu",
+    dtype: torch.dtype = torch.bfloat16,
+    *,
+    format: str = "nf4",
+    nested: bool = False,
+    **options: Any,
+) -> Any:
+    """Opens a causal language model with 4-bit layers that compute in `dtype`.
+
+    A checkpoint that is not quantised yet is encoded as `format` and `nested` say, one layer at a
+    time. `options` go to `from_pretrained`.
+    """
+    check_encoding(format, 64)
+    dtype = getattr(torch, _dtypes.float_name(dtype, "dtype"))
+    from unmoat.torch._quantizer import load_causal_model
+
+    return load_causal_model(name_or_folder, torch.device(device), dtype, format, nested, options)
+
+
+def quantize_model(
+    model: Model,
+    format: str = "nf4",
+    block: int = 64,
+    nested: bool = False,
+    *,
+    skip: Iterable[str] = (),
+) -> Model:
+    """Replaces the linear layers of `model` with Linear4bit, in place, and returns it.
+
+    It leaves the layers with tied weights, the output head of a transformers model, and the
+    modules named in `skip`. If any layer fails, none is replaced.
+    """
+    check_encoding(format, block)
+    if is_linear(model):
+        raise ValueError("a lone layer cannot be replaced in place; wrap it in nn.Sequential")
+    skip = [skip] if isinstance(skip, str) else list(skip)
+    kept = set(skip)
+    is_transformers = isinstance(model, _loaded_class("modeling_utils", "PreTrainedModel"))
+    if is_transformers:
+        from unmoat.torch._quantizer import default_skips
+
+        kept |= default_skips(model)
+
+    targets = find_targets(model, kept)
+    layers: dict[nn.Module, Linear4bit] = {}
+    for name, module in targets.items():
+        if module not in layers:
+            try:
+                q = quantize(dense_weight(module, module.weight), format, block, nested)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"{name}: {error}") from None
+            layers[module] = empty_replacement(module)
+            layers[module]._adopt(q, torch.uint8)
+    if is_transformers and targets:
+        from unmoat.torch._quantizer import record_quantization
+
+        record_quantization(model, format, nested, sorted(kept) if skip else None)
+    for name, module in targets.items():
+        model.set_submodule(name, layers[module])
+    return model
+
+
+def _loaded_class(module: str, name: str) -> Any:
+    """A class of transformers; or, if that is not imported, something with no instances."""
+    return getattr(sys.modules.get(f"transformers.{module}"), name, ())
+
+
+def is_linear(module: nn.Module) -> bool:
+    # A subclass of nn.Linear has its own forward, or an owner that reads its weight.
+    return type(module) is nn.Linear or isinstance(module, _loaded_class("pytorch_utils", "Conv1D"))
+
+
+def dense_weight(module: nn.Module, weight: Any) -> Tensor:
+    """As [out, in]. Conv1D keeps it transposed."""
+    oriented: Tensor = weight if isinstance(module, nn.Linear) else weight.T
+    return oriented
+
+
+def find_targets(model: nn.Module, skip: Iterable[str]) -> dict[str, nn.Module]:
+    """The layers to quantise, under each of their names."""
+    owners = Counter(id(p) for module in model.modules() for p in module.parameters(recurse=False))
+    skipped = [re.compile(rf"(^|\.){re.escape(name)}(\.|$)") for name in skip]
+    return {
+        name: module
+        for name, module in model.named_modules(remove_duplicate=False)
+        if is_linear(module)
+        and owners[id(module.weight)] == 1
+        and not any(pattern.search(name) for pattern in skipped)
+    }
+
+
+def empty_replacement(module: Any) -> Linear4bit:
+    """A Linear4bit with the shape, bias and mode of `module`, and no weight yet."""
+    n, k = dense_weight(module, module.weight).shape
+    layer = Linear4bit(k, n, bias=False, device="meta")
+    layer.bias = module.bias
+    return layer.train(module.training)

@@ -1,0 +1,11 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+add_library(unmoat_python MODULE arguments.c devices.c module.c operations.c)
+target_include_directories(unmoat_python SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
+target_compile_definitions(unmoat_python PRIVATE Py_LIMITED_API=0x030B0000)
+target_link_libraries(unmoat_python PRIVATE unmoat_objects)
+# Our calls must reach our own copy of the library, even in a process that has loaded another.
+target_link_options(unmoat_python PRIVATE LINKER:-Bsymbolic)
+set_target_properties(unmoat_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so)
+
+install(TARGETS unmoat_python LIBRARY DESTINATION unmoat)

@@ -1,0 +1,28 @@
+/* What the files of the extension share. python/unmoat/_native.pyi describes its functions. */
+#ifndef UNMOAT_BINDINGS_H
+#define UNMOAT_BINDINGS_H
+
+#include <Python.h>
+#include <stdbool.h>
+
+#include "unmoat/unmoat.h"
+
+extern PyMethodDef um_py_device_methods[];
+extern PyMethodDef um_py_operation_methods[];
+
+/* Sets the exception for a failed call of this thread, and returns NULL. */
+PyObject *um_py_raise(um_status status);
+
+/* Converters for the "O&" format: they return 0, with an exception set, on failure. */
+int um_py_to_pointer(PyObject *object, void *pointer);
+int um_py_to_device(PyObject *object, void *device);
+int um_py_to_tensor(PyObject *object, void *tensor);
+int um_py_to_quantized(PyObject *object, void *quantized);
+
+/* Reads a tuple of at most UM_MAX_DIMS sizes or strides. */
+bool um_py_read_dimensions(PyObject *tuple, int32_t *ndim, int64_t *values);
+
+/* A capsule that owns a copy of `quantized`, for um_py_to_quantized. */
+PyObject *um_py_wrap_quantized(const um_quantized *quantized);
+
+#endif

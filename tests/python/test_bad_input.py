@@ -1,0 +1,89 @@
+"""Each mistake gets an error that names its cause."""
+
+import numpy as np
+import pytest
+import torch
+
+import unmoat as um
+
+W = np.ones((8, 64), np.float32)
+
+
+def weight():
+    return um.quantize(W)
+
+
+def wrap(**changes):
+    q = weight()
+    return um.Quantized(**{"data": q.data, "scales": q.scales, "shape": q.shape, **changes})
+
+
+MISTAKES = [
+    (lambda: um.quantize([1.0]), TypeError, "w is a list"),
+    (lambda: um.quantize(W.astype("f8")), TypeError, "float64"),
+    (lambda: um.quantize(W.astype("u1")), TypeError, "uint8"),
+    (lambda: um.quantize(W.astype(">f4")), TypeError, ">f4"),
+    (lambda: um.quantize(torch.ones(4, dtype=torch.int64)), TypeError, "int64"),
+    (lambda: um.quantize(torch.eye(4).to_sparse()), TypeError, "sparse"),
+    (lambda: um.quantize(torch.ones(4, device="meta")), ValueError, "meta"),
+    (lambda: um.quantize(np.ones((1,) * 9, "f4")), ValueError, "9 dimensions"),
+    (lambda: um.quantize(W, "int4"), ValueError, "'int4' is not one of nf4, fp4"),
+    (lambda: um.quantize(W, block=48), ValueError, "block=48"),
+    (lambda: um.quantize(W, block=0), ValueError, "block=0"),
+    (lambda: um.quantize(W, block=8192), ValueError, "block=8192"),
+    (lambda: um.quantize(W, block=64.0), TypeError, "float"),
+    (lambda: um.quantize(W, nested_offset=1.0), ValueError, "nested is False"),
+    (lambda: um.quantize(W, kernel="nonesuch"), ValueError, "no kernel .nonesuch"),
+    (lambda: wrap(scales=np.ones(7, "f4")), ValueError, "scales has 7 elements; it must have 8"),
+    (lambda: wrap(data=np.ones(255, "u1")), ValueError, "data has 255 elements; it must have 256"),
+    (lambda: wrap(scales=np.ones(8, "f2")), ValueError, "scales has dtype f16"),
+    (lambda: wrap(scales=np.ones(8, "u1")), ValueError, "nested_scales is absent"),
+    (lambda: wrap(scales=None), ValueError, "scales is absent"),
+    (lambda: wrap(shape=(-8, -64)), ValueError, "negative"),
+    (lambda: wrap(shape=(2**40, 2**40)), ValueError, "limit"),
+    (lambda: wrap(shape=(2**70,)), ValueError, "64 bits"),
+    (lambda: um.dequantize(W), TypeError, "must be an unmoat.Quantized"),
+    (lambda: um.dequantize(weight(), np.int32), TypeError, "int32"),
+    (lambda: um.linear(W, W), TypeError, "must be an unmoat.Quantized"),
+    (lambda: um.linear(W[:, :63], weight()), ValueError, r"\[8, 63\].*must end in 64"),
+    (lambda: um.linear(np.ones((), "f4"), weight()), ValueError, "must end in 64"),
+    (lambda: um.linear(W, wrap(shape=(2, 4, 64))), ValueError, "two dimensions"),
+    (lambda: um.linear(W, weight(), np.ones(7, "f4")), ValueError, r"bias has shape \[7\]"),
+    (lambda: um.linear(W, weight(), np.ones(8, "f2")), ValueError, "bias has dtype f16"),
+    (lambda: um.linear(W, weight(), 1.0), TypeError, "bias is a float"),
+    (lambda: um.linear(torch.ones(64, requires_grad=True), weight()), TypeError, "be a tensor"),
+    (lambda: um.to_device(W, "tpu"), ValueError, "'tpu' is unknown"),
+    (lambda: um.to_device(W, "cuda:99"), (um.Error, ValueError), "(?i)cuda"),
+    (lambda: um.to_device(W.astype("f8"), "cpu"), TypeError, "float64"),
+    (lambda: um.kernels("matmul"), ValueError, "'matmul' is not one of"),
+    (lambda: um.Array(), TypeError, "to_device"),
+]
+
+
+@pytest.mark.parametrize(("mistake", "error", "cause"), MISTAKES, ids=[m[2] for m in MISTAKES])
+def test_mistake(mistake, error, cause):
+    with pytest.raises(error, match=cause):
+        mistake()
+
+
+@pytest.mark.parametrize("bad", [float("nan"), float("inf"), -float("inf")])
+def test_non_finite_weights_raise_unless_told_not_to_check(device, bad):
+    w = torch.ones(1000, device=device)
+    w[-1] = bad
+    with pytest.raises(ValueError, match="NaN or an infinity"):
+        um.quantize(w)
+    assert torch.equal(um.dequantize(um.quantize(w, check_finite=False))[:960], w[:960])
+
+
+def test_out_of_memory_is_named_and_the_device_still_works(device):
+    enormous = np.broadcast_to(np.float32(0), (2**24, 2**24))
+    with pytest.raises(um.Error, match=r"(?i)out of memory"):
+        um.to_device(enormous, device)
+    assert np.array_equal(um.to_device(W, device).numpy(), W)
+
+
+def test_a_tensor_whose_memory_was_released_is_refused(device):
+    x = torch.ones(2, 64, device=device)
+    x.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="null pointer"):
+        um.linear(x, um.quantize(torch.ones(8, 64, device=device)))
