@@ -111,9 +111,10 @@ static bool untouched(void) {
 }
 
 static void check_refusal(int line, um_status found, um_status wanted, const char *cause) {
-    check_at(line, found == wanted && strstr(um_last_error(), cause) && untouched(),
+    bool intact = untouched();
+    check_at(line, found == wanted && strstr(um_last_error(), cause) && intact,
              "status %d, \"%s\", memory %s; wanted status %d and \"%s\"", found, um_last_error(),
-             untouched() ? "untouched" : "written", wanted, cause);
+             intact ? "untouched" : "written", wanted, cause);
     um_device_count(UM_CPU, NULL); /* replaces the message, so that a stale one cannot pass */
 }
 

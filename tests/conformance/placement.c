@@ -78,6 +78,20 @@ void placement_write(placement *placed, uint8_t garbage) {
         um_memory_write(tensor->device, tensor->base, 0, placed->written, placed->bytes, NULL));
 }
 
+/* Large allocations cross in pieces, since fresh host memory costs more than the transfer. */
+static uint8_t piece[4 << 20];
+
+bool placement_is_unchanged(const placement *placed) {
+    const um_tensor *tensor = &placed->tensor;
+    for (int64_t at = 0; at < placed->bytes; at += sizeof piece) {
+        int64_t bytes = um_min(placed->bytes - at, sizeof piece);
+        require_ok(um_memory_read(tensor->device, tensor->base, at, piece, bytes, NULL));
+        if (memcmp(piece, placed->written + at, (size_t)bytes) != 0)
+            return false;
+    }
+    return true;
+}
+
 bool placement_read(const placement *placed, const host_array *result) {
     if (!placed->bytes)
         return true;
@@ -85,7 +99,7 @@ bool placement_read(const placement *placed, const host_array *result) {
     int64_t run = run_length(tensor), element = um_dtype_bytes(tensor->dtype);
     uint8_t *found = allocate_zeroed(placed->bytes);
     require_ok(um_memory_read(tensor->device, tensor->base, 0, found, placed->bytes, NULL));
-    for (int64_t i = 0; result && i < result->count; i += run) {
+    for (int64_t i = 0; i < result->count; i += run) {
         int64_t offset = element_offset(tensor, i);
         memcpy((char *)result->values + i * element, found + offset, (size_t)(run * element));
         memcpy(found + offset, placed->written + offset, (size_t)(run * element));
@@ -93,4 +107,30 @@ bool placement_read(const placement *placed, const host_array *result) {
     bool intact = memcmp(found, placed->written, (size_t)placed->bytes) == 0;
     free(found);
     return intact;
+}
+
+um_call workspace_add(um_device device, um_call call, int64_t bytes, uint8_t garbage) {
+    if (!bytes)
+        return call;
+    call.workspace_offset_bytes = CANARY_BYTES + 16;
+    call.workspace_bytes = bytes;
+    int64_t whole = call.workspace_offset_bytes + bytes + CANARY_BYTES;
+    require_ok(um_memory_allocate(device, whole, &call.workspace));
+    memset(piece, garbage, (size_t)um_min(whole, sizeof piece));
+    for (int64_t at = 0; at < whole; at += sizeof piece)
+        require_ok(um_memory_write(device, call.workspace, at, piece,
+                                   um_min(whole - at, sizeof piece), NULL));
+    return call;
+}
+
+static bool holds_only(um_device device, const void *base, int64_t at, int64_t bytes,
+                       uint8_t garbage) {
+    require_ok(um_memory_read(device, base, at, piece, bytes, NULL));
+    return piece[0] == garbage && memcmp(piece, piece + 1, (size_t)bytes - 1) == 0;
+}
+
+bool workspace_is_guarded(um_device device, const um_call *call, uint8_t garbage) {
+    int64_t start = call->workspace_offset_bytes, end = start + call->workspace_bytes;
+    return !call->workspace || (holds_only(device, call->workspace, 0, start, garbage) &&
+                                holds_only(device, call->workspace, end, CANARY_BYTES, garbage));
 }

@@ -39,7 +39,14 @@ void placement_free(placement *placed);
 /* Fills the allocation with `garbage`, then lays in the array unless it is only an output. */
 void placement_write(placement *placed, uint8_t garbage);
 
-/* Reads the elements into `result`, unless that is NULL. False if any other byte has changed. */
+bool placement_is_unchanged(const placement *placed);
+/* Reads the elements into `result`. False if any other byte has changed. */
 bool placement_read(const placement *placed, const host_array *result);
+
+/* Gives a call a workspace of `garbage` between canaries, aligned to no more than 16 bytes.
+ * The caller frees it. */
+um_call workspace_add(um_device device, um_call call, int64_t bytes, uint8_t garbage);
+/* Whether its canaries still hold `garbage`. */
+bool workspace_is_guarded(um_device device, const um_call *call, uint8_t garbage);
 
 #endif

@@ -55,7 +55,8 @@ static void stage_close(stage *on) {
 static bool collect(const test_case *test, stage *on) {
     for (int i = 0; i < MAX_OPERANDS; i++) {
         bool is_input = test->operands[i].role == ROLE_INPUT;
-        if (placement_read(&on->placed[i], is_input ? NULL : &on->results[i]))
+        if (is_input ? placement_is_unchanged(&on->placed[i])
+                     : placement_read(&on->placed[i], &on->results[i]))
             continue;
         placement_write(&on->placed[i], NAN_GARBAGE); /* so that the next kernel is not blamed */
         return fail_because("wrote %s %s", is_input ? "to" : "outside", test->operands[i].name);
@@ -73,25 +74,17 @@ static bool run_once(um_device device, const test_case *test, stage *on, um_call
     for (int i = 0; i < MAX_OPERANDS; i++)
         if (test->operands[i].role != ROLE_INPUT)
             placement_write(&on->placed[i], garbage);
-
-    host_array scratch =
-        plan.workspace_bytes ? array_new_flat(UM_U8, plan.workspace_bytes) : (host_array){0};
-    placement workspace = placement_new(device, &scratch, ROLE_OUTPUT, VIEW_ALIGNED_16);
-    placement_write(&workspace, garbage);
-    call.workspace = workspace.tensor.base;
-    call.workspace_offset_bytes = workspace.tensor.offset_bytes;
-    call.workspace_bytes = plan.workspace_bytes;
+    call = workspace_add(device, call, plan.workspace_bytes, garbage);
 
     bool passed;
     if (test->invoke(test, on->tensors, &call, NULL) != UM_OK ||
         um_stream_wait(device, NULL) != UM_OK)
         passed = fail_because("%s", um_last_error());
-    else if (!placement_read(&workspace, &scratch))
+    else if (!workspace_is_guarded(device, &call, garbage))
         passed = fail_because("wrote outside the workspace");
     else
         passed = collect(test, on);
-    placement_free(&workspace);
-    free(scratch.values);
+    um_memory_free(device, call.workspace); /* after a device fault this fails too */
     return passed;
 }
 
