@@ -1,30 +1,19 @@
-# The conformance cases on the AVX-512 and AMX files, built for a processor that has neither.
-if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
-  return()
-endif()
-find_path(SIMDE_INCLUDE_DIR simde/x86/avx512.h)
-if(NOT SIMDE_INCLUDE_DIR)
-  message(WARNING "SIMDe (libsimde-dev) is missing, so AVX-512 and AMX are not emulated")
-  add_test(NAME emulated_avx512 COMMAND sh -c "echo 'libsimde-dev is missing'; exit 77")
-  set_tests_properties(emulated_avx512 PROPERTIES SKIP_RETURN_CODE 77)
-  return()
-endif()
+add_subdirectory(emulated)
 
-set(emulated_kernels quant/cpu/avx512.c linear/cpu/avx512.c linear/cpu/avx512_bf16.c linear/cpu/amx.c)
-list(TRANSFORM emulated_kernels PREPEND ${PROJECT_SOURCE_DIR}/src/)
-add_executable(conformance_emulated
-  ../conformance/main.c
-  emulated/features.c
-  emulated/tiles.c
-  ${emulated_kernels}
-  "$<FILTER:$<TARGET_OBJECTS:unmoat_objects>,EXCLUDE,/(avx512|avx512_bf16|amx|features)\\.c\\.o$>")
-# Unrolled, the emulated vectors take minutes to compile.
-set_source_files_properties(${emulated_kernels} PROPERTIES
-  COMPILE_OPTIONS "-O1;-Wno-psabi;-isystem;${CMAKE_CURRENT_SOURCE_DIR}/emulated"
-  COMPILE_DEFINITIONS UM_UNROLL=)
-target_include_directories(conformance_emulated PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_include_directories(conformance_emulated SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
-target_link_libraries(conformance_emulated PRIVATE unmoat_conformance Threads::Threads ${CMAKE_DL_LIBS})
-foreach(isa avx512 amx)
-  add_test(NAME emulated_${isa} COMMAND conformance_emulated --device cpu --size small --filter ${isa})
-endforeach()
+add_executable(test_quota quota.c)
+target_link_libraries(test_quota PRIVATE unmoat_objects)
+add_test(NAME cgroup_quota COMMAND test_quota)
+
+# qemu-user cannot start the test's own program again.
+if(NOT CMAKE_CROSSCOMPILING)
+  add_library(thread_module MODULE module.c)
+  target_link_libraries(thread_module PRIVATE unmoat_objects)
+  add_executable(test_threads threads.c)
+  target_include_directories(test_threads PRIVATE ${PROJECT_SOURCE_DIR}/include
+                                                  ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(test_threads PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  add_dependencies(test_threads thread_module)
+  add_test(NAME threads COMMAND test_threads $<TARGET_FILE:thread_module>)
+  add_test(NAME threads_libgomp COMMAND test_threads $<TARGET_FILE:thread_module> libgomp.so.1)
+  set_tests_properties(threads_libgomp PROPERTIES SKIP_RETURN_CODE 77)
+endif()

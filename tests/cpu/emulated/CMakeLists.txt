@@ -1,0 +1,30 @@
+# The conformance cases on the AVX-512 and AMX files, built for a processor that has neither.
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  return()
+endif()
+find_path(SIMDE_INCLUDE_DIR simde/x86/avx512.h)
+if(NOT SIMDE_INCLUDE_DIR)
+  message(WARNING "SIMDe (libsimde-dev) is missing, so AVX-512 and AMX are not emulated")
+  add_test(NAME emulated_avx512 COMMAND sh -c "echo 'libsimde-dev is missing'; exit 77")
+  set_tests_properties(emulated_avx512 PROPERTIES SKIP_RETURN_CODE 77)
+  return()
+endif()
+
+set(emulated_kernels quant/cpu/avx512.c linear/cpu/avx512.c linear/cpu/avx512_bf16.c linear/cpu/amx.c)
+list(TRANSFORM emulated_kernels PREPEND ${PROJECT_SOURCE_DIR}/src/)
+add_executable(conformance_emulated
+  ../../conformance/main.c
+  features.c
+  tiles.c
+  ${emulated_kernels}
+  "$<FILTER:$<TARGET_OBJECTS:unmoat_objects>,EXCLUDE,/(avx512|avx512_bf16|amx|features)\\.c\\.o$>")
+# Unrolled, the emulated vectors take minutes to compile.
+set_source_files_properties(${emulated_kernels} PROPERTIES
+  COMPILE_OPTIONS "-O1;-Wno-psabi;-isystem;${CMAKE_CURRENT_SOURCE_DIR}"
+  COMPILE_DEFINITIONS UM_UNROLL=)
+target_include_directories(conformance_emulated PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(conformance_emulated SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
+target_link_libraries(conformance_emulated PRIVATE unmoat_conformance Threads::Threads ${CMAKE_DL_LIBS})
+foreach(isa avx512 amx)
+  add_test(NAME emulated_${isa} COMMAND conformance_emulated --device cpu --size small --filter ${isa})
+endforeach()
