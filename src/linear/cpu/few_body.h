@@ -64,17 +64,21 @@ UM_INLINE void add_step(um_vec sums[UM_FEW_TOKENS], const um_table *table, const
                         float scale, const um_vec *x, int tokens, int groups, bool rounded) {
     /* Hides that rows read the same activations, or the compiler would hold them and spill. */
     __asm__ volatile("" : "+r"(x));
+    /* With narrow vectors, one token's chain of additions is too long to overlap with the next. */
+    const int chains = tokens == 1 && GROUP_WORD_VECTORS > 2 ? 2 : 1;
     um_vec partial[UM_FEW_TOKENS], words[GROUP_WORD_VECTORS];
     UM_UNROLL
     for (int group = 0; group < groups; group++, bytes += UM_GROUP_BYTES) {
         look_up(table, bytes, rounded, words);
         UM_UNROLL
-        for (int t = 0; t < tokens; t++) {
-            UM_UNROLL
-            for (int v = 0; v < GROUP_WORD_VECTORS; v++, x++)
-                partial[t] = group || v ? dot(words[v], *x, partial[t]) : first_dot(words[v], *x);
+        for (int i = 0; i < tokens * GROUP_WORD_VECTORS; i++, x++) {
+            int v = i % GROUP_WORD_VECTORS;
+            um_vec *sum = &partial[i / GROUP_WORD_VECTORS + v % chains];
+            *sum = group || v >= chains ? dot(words[v], *x, *sum) : first_dot(words[v], *x);
         }
     }
+    if (chains == 2)
+        partial[0] += partial[1];
     UM_UNROLL
     for (int t = 0; t < tokens; t++)
         sums[t] = um_vec_fma(partial[t], um_vec_splat(scale), sums[t]);

@@ -68,13 +68,14 @@ UM_INLINE void decode_runs_by(const um_decoder *weight, runs all, um_scales scal
 }
 
 static void decode_runs(const um_decoder *weight, const runs *all) {
-    um_scales scales = weight->scales;
+    const um_scales scales = weight->scales;
+    const um_scales plain = {.floats = scales.floats, .groups_shift = scales.groups_shift};
     if (!scales.groups_shift || (all->first_group | all->groups | all->row_groups) % 2)
         decode_runs_by(weight, *all, scales, 1);
-    else if (scales.codes) /* NOLINT(bugprone-branch-clone): each copy loses the test inside */
+    else if (scales.codes)
         decode_runs_by(weight, *all, scales, 2);
     else
-        decode_runs_by(weight, *all, scales, 2);
+        decode_runs_by(weight, *all, plain, 2);
 }
 
 /* `count` values from any index, even the middle of a byte, padded to whole groups. */
