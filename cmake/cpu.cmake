@@ -27,5 +27,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   unmoat_isa_sources("${avx512};-mavx512bf16" src/linear/cpu/avx512_bf16.c)
   unmoat_isa_sources("${avx512};-mavx512bf16;-mamx-tile;-mamx-bf16" src/linear/cpu/amx.c)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-  target_sources(unmoat_objects PRIVATE src/quant/cpu/neon.c src/linear/cpu/neon.c)
+  # GCC's early scheduling hoists loads until the sums spill.
+  unmoat_isa_sources("$<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>"
+                     src/quant/cpu/neon.c src/linear/cpu/neon.c)
 endif()

@@ -41,13 +41,6 @@ UM_INLINE void um_vec_store_nibbles(uint8_t *bytes, const um_ivec codes[UM_GROUP
 
 UM_INLINE um_vec um_vec_splat(float value) { return value - (um_vec){0}; }
 
-/* Any 32 bits, unchanged. */
-UM_INLINE um_vec um_vec_broadcast(const void *from) {
-    uint32_t bits;
-    memcpy(&bits, from, sizeof bits);
-    return (um_vec)(bits + (um_uvec){0});
-}
-
 UM_INLINE um_vec um_vec_load(const void *from) {
     um_vec v;
     memcpy(&v, from, sizeof v);

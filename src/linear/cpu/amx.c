@@ -51,7 +51,7 @@ UM_INLINE void start_sums(const um_vec *sums, um_slab slab, bool two_vectors) {
     }
 }
 
-UM_INLINE void add_vectors(const uint32_t *tile, const um_vec *x, um_slab slab, um_vec *sums,
+UM_INLINE void add_vectors(const float *tile, const um_vec *x, um_slab slab, um_vec *sums,
                            bool two_vectors) {
     start_sums(sums, slab, two_vectors);
     for (int64_t word = 0; word < padded_words(slab); word += ROWS) {

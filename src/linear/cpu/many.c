@@ -90,7 +90,7 @@ static void multiply_panel(void *argument, int32_t worker, int64_t first, int64_
     const um_many *many = &all->many;
     const int64_t strip_sums = many->vectors * UM_STRIP * kernel->lanes;
     float *sums = all->sums + worker * all->panel_strips * strip_sums;
-    _Alignas(64) uint32_t tile[UM_STRIP * (UM_MOST_SLAB_WORDS + UM_TILE_PAD_WORDS)];
+    _Alignas(64) float tile[UM_STRIP * (UM_MOST_SLAB_WORDS + UM_TILE_PAD_WORDS)];
     if (kernel->enter)
         kernel->enter();
     for (int64_t slab = 0; slab < all->sizes.slabs; slab++)

@@ -18,7 +18,7 @@ UM_INLINE void add_outer(const float *tile, const um_vec *x, int64_t words, bool
     for (int64_t word = 0; word < words; word++) {
         UM_UNROLL
         for (int64_t row = 0; row < rows; row++) {
-            um_vec weight = um_vec_broadcast(tile + row * TILE_WORDS + word);
+            um_vec weight = broadcast_word(tile + row * TILE_WORDS + word);
             UM_UNROLL
             for (int64_t v = 0; v < vectors; v++)
                 sums[row][v] = dot(x[v * SLAB_WORDS + word], weight, sums[row][v]);

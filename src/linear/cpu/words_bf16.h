@@ -15,6 +15,10 @@ UM_INLINE um_vec dot(um_vec a, um_vec b, um_vec sum) {
 
 UM_INLINE um_vec first_dot(um_vec a, um_vec b) { return dot(a, b, (um_vec){0}); }
 
+UM_INLINE um_vec broadcast_word(const float *word) {
+    return (um_vec)(um_f32_bits(*word) + (um_uvec){0});
+}
+
 UM_INLINE um_vec load_words(const void *array, int32_t dtype, int64_t index, int64_t count) {
     if (count >= VECTOR_VALUES)
         return um_vec_load((const uint16_t *)array + index);

@@ -7,6 +7,8 @@ enum { WORD_VALUES = 1, VECTOR_VALUES = UM_LANES, GROUP_WORD_VECTORS = UM_GROUP_
 UM_INLINE um_vec dot(um_vec a, um_vec b, um_vec sum) { return um_vec_fma(a, b, sum); }
 UM_INLINE um_vec first_dot(um_vec a, um_vec b) { return a * b; }
 
+UM_INLINE um_vec broadcast_word(const float *word) { return um_vec_splat(*word); }
+
 /* Zero past the `count` values that are left. */
 UM_INLINE um_vec load_words(const void *array, int32_t dtype, int64_t index, int64_t count) {
     return um_vec_load_some(array, dtype, index, count);
