@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import sys
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
@@ -99,11 +99,7 @@ def linear(x: Any, q: Quantized, bias: Any = None, *, kernel: str | None = None)
     return y
 
 
-@overload
-def to_device(x: Quantized, device: object) -> Quantized: ...
-@overload
-def to_device(x: object, device: object) -> Array: ...
-def to_device(x: object, device: object) -> Array | Quantized:
+def to_device(x: Any, device: object) -> Any:
     """Copies an array of any kind, or those in a Quantized, to an unmoat.Array on `device`."""
     if isinstance(x, Quantized):
         parts = zip(PARTS, x._parts(), strict=True)

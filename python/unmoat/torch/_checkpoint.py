@@ -97,10 +97,11 @@ def read_entries(
         if not torch.equal(entry("nested_quant_map").cpu(), _nested_map()):
             nested["nested_map"] = entry("nested_quant_map")
     data = weight.detach().to(device).contiguous().reshape(-1).view(torch.uint8)
+    scales = entry("absmax")
     try:
         return Quantized(
             data,
-            entry("absmax"),
+            scales,
             shape,
             state["quant_type"],
             state["blocksize"],

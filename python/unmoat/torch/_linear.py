@@ -130,7 +130,7 @@ class Linear4bit(nn.Linear):
         # Tensors can be moved or replaced behind our back, so compare where they are now.
         # The cache holds no tensor, and so keeps no stale weight alive.
         parts = self._parts()
-        places = []
+        places: list[int] = []
         for part in parts:
             places += (0, 0) if part is None else (part.data_ptr(), part.nbytes)
         cached = self._cached
@@ -178,11 +178,11 @@ class Linear4bit(nn.Linear):
                     return tensor.to(probe.device)
             return fn(tensor)
 
-        super()._apply(without_casting_packed, recurse)
+        nn.Module._apply(self, without_casting_packed, recurse)
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_cached": None}
+        return {**nn.Module.__getstate__(self), "_cached": None}
 
     def _save_to_state_dict(
         self, destination: dict[str, Any], prefix: str, keep_vars: bool

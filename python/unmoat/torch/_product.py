@@ -31,7 +31,7 @@ def needs_dispatcher(x: Tensor, bias: Any) -> bool:
         or x.is_neg()
         or torch._C._len_torch_dispatch_stack() > 0
         or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()  # type: ignore[attr-defined]
+        or torch._C._is_tracing()
     )
 
 
