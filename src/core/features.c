@@ -2,6 +2,7 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -48,6 +49,13 @@ uint32_t um_cpu_features(void) {
         !may_use_tiles())
         return UM_AVX2 | UM_AVX512 | UM_AVX512_BF16;
     return UM_AVX2 | UM_AVX512 | UM_AVX512_BF16 | UM_AMX;
+}
+
+bool um_cpu_has_fast_bf16_dot(void) {
+    static atomic_uint vendor; /* remembered, since a hypervisor makes CPUID slow */
+    if (!vendor)
+        vendor = cpuid(0, 0).ebx;
+    return vendor != signature_INTEL_ebx;
 }
 
 #elif defined(__aarch64__)

@@ -18,4 +18,7 @@ enum {
 /* What this processor and its operating system support. */
 uint32_t um_cpu_features(void);
 
+/* Whether AVX-512's bf16 dot product is faster than two f32 multiply-adds. On Intel it is not. */
+bool um_cpu_has_fast_bf16_dot(void);
+
 #endif

@@ -4,8 +4,12 @@ add_executable(test_quota quota.c)
 target_link_libraries(test_quota PRIVATE unmoat_objects)
 add_test(NAME cgroup_quota COMMAND test_quota)
 
-# qemu-user cannot start the test's own program again.
+# qemu-user is too slow for the first, and cannot start the second's own program again.
 if(NOT CMAKE_CROSSCOMPILING)
+  add_executable(test_schedules schedules.c)
+  target_link_libraries(test_schedules PRIVATE unmoat_objects)
+  add_test(NAME schedules COMMAND test_schedules)
+
   add_library(thread_module MODULE module.c)
   target_link_libraries(thread_module PRIVATE unmoat_objects)
   add_executable(test_threads threads.c)

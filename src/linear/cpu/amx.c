@@ -62,7 +62,7 @@ UM_INLINE void add_vectors(const float *tile, const um_vec *x, um_slab slab, um_
         _tile_loadd(5, tile + (int64_t)ROWS * TILE_WORDS + word, TILE_ROW_BYTES);
         _tile_dpbf16ps(2, 5, 6);
         if (two_vectors) {
-            _tile_stream_loadd(7, x + SLAB_WORDS + word, ROW_BYTES);
+            _tile_stream_loadd(7, x + padded_words(slab) + word, ROW_BYTES);
             _tile_dpbf16ps(1, 4, 7);
             _tile_dpbf16ps(3, 5, 7);
         }
@@ -79,7 +79,7 @@ static void multiply_tiles(const void *tile, const void *packed, int64_t vectors
                            float *sums) {
     __asm__ volatile("" ::: "memory"); /* GCC's tile loads do not say that they read memory */
     for (int64_t v = 0; v < vectors; v += 2) {
-        const um_vec *x = (const um_vec *)packed + v * SLAB_WORDS;
+        const um_vec *x = (const um_vec *)packed + v * padded_words(slab);
         if (v + 1 < vectors)
             add_vectors(tile, x, slab, (um_vec *)sums + v * UM_STRIP, true);
         else

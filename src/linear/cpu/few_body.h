@@ -11,6 +11,8 @@ UM_INLINE void look_up(const um_table *table, const uint8_t *bytes, bool rounded
 /* Puts a group of activations in that order. */
 UM_INLINE void reorder(um_vec words[GROUP_WORD_VECTORS], bool rounded);
 
+_Static_assert(UM_FEW_ROWS *UM_GROUP_BYTES == 64, "a group of each row makes a cache line");
+
 enum {
     PREFETCH_BYTES = 4096,
     LINE_BYTES = 64,
@@ -41,6 +43,8 @@ static void expand_scales(const um_few *few, int64_t first, int64_t count, float
     const um_scales scales = few->weight.scales;
     const int32_t shift = few->step_shift;
     bool step_is_block = scales.codes && scales.groups_shift == shift;
+    for (int64_t i = 0; i < count; i += step_is_block ? LINE_BYTES : LINE_BYTES / 4)
+        um_prefetch_scale(&scales, (first + 2 * count + i) << shift);
     for (uint64_t step = (uint64_t)first, end = step + (uint64_t)count; step < end;)
         if (step_is_block && step % UM_LANES == 0 && step + UM_LANES <= end) {
             um_vec mapped = um_vec_gather(scales.map, scales.codes + step);
@@ -53,7 +57,7 @@ static void expand_scales(const um_few *few, int64_t first, int64_t count, float
 
 typedef struct {
     const um_few *few;
-    const uint8_t *data, *ahead;
+    const uint8_t *data;
     const float *scales;
     int64_t row_steps; /* from one row to the next; 0 repeats a row that is left over */
     const um_vec *x;
@@ -87,19 +91,23 @@ UM_INLINE void add_step(um_vec sums[UM_FEW_TOKENS], const um_table *table, const
 UM_INLINE void sum_tile(const few_tile *tile, int tokens, int groups, bool rounded) {
     const um_table table = um_table_load(&tile->few->weight.lookup);
     const int64_t steps = tile->few->steps, step_bytes = (int64_t)groups * UM_GROUP_BYTES;
+    const int64_t row_steps = tile->row_steps;
+    const uint8_t *data = tile->data;
+    const um_vec *x = tile->x;
+    int64_t ahead = um_max(UM_FEW_ROWS * steps * step_bytes, PREFETCH_BYTES);
     um_vec sums[UM_FEW_ROWS][UM_FEW_TOKENS] = {0};
-    for (int64_t step = 0; step < steps; step++) {
+    for (const float *scale = tile->scales; scale < tile->scales + steps; scale++) {
         /* One stream, in memory's own order, runs ahead of the rows' short ones. */
         UM_UNROLL
-        for (int64_t line = 0; line < UM_FEW_ROWS * step_bytes; line += LINE_BYTES)
-            __builtin_prefetch(tile->ahead + step * UM_FEW_ROWS * step_bytes + line, 0, 2);
+        for (int line = 0; line < groups; line++, ahead += LINE_BYTES)
+            um_prefetch(tile->data, ahead);
+        um_prefetch(tile->scales, (int64_t)((uint64_t)ahead / (step_bytes / sizeof(float))));
         UM_UNROLL
-        for (int row = 0; row < UM_FEW_ROWS; row++) {
-            int64_t at = row * tile->row_steps + step;
-            add_step(sums[row], &table, tile->data + at * step_bytes, tile->scales[at],
-                     tile->x + step * groups * tokens * GROUP_WORD_VECTORS, tokens, groups,
-                     rounded);
-        }
+        for (int row = 0; row < UM_FEW_ROWS; row++)
+            add_step(sums[row], &table, data + row * row_steps * step_bytes, scale[row * row_steps],
+                     x, tokens, groups, rounded);
+        data += step_bytes;
+        x += groups * tokens * GROUP_WORD_VECTORS;
     }
     UM_UNROLL
     for (int t = 0; t < tokens; t++) {
@@ -148,11 +156,9 @@ static void multiply_few(const um_few *few, int64_t first_row, int64_t rows, con
         float sums[UM_FEW_TOKENS * SUMS_STRIDE];
         for (int64_t row = 0; row < rows;) {
             bool whole = row + UM_FEW_ROWS <= rows;
-            const uint8_t *data = few->weight.data + (first_row + row) * row_bytes;
             sum_tiles[tokens - 1](&(few_tile){
                 .few = few,
-                .data = data,
-                .ahead = data + um_max(UM_FEW_ROWS * row_bytes, PREFETCH_BYTES),
+                .data = few->weight.data + (first_row + row) * row_bytes,
                 .scales = scales + row * few->steps,
                 .row_steps = whole ? few->steps : 0,
                 .x = (const um_vec *)few->arranged + token * job->k / VECTOR_VALUES,

@@ -7,26 +7,34 @@ enum {
     WORD_BYTES = 4,
     MOST_CHUNK_TOKENS = 512,
     MOST_PACKED_BYTES = 16 << 20,
+    MOST_PRIVATE_BYTES = 256 << 10, /* of a chunk that stays whole in one core's L2 */
+    /* Reading a token that another core packed costs as much as decoding this many outputs. */
+    OUTPUTS_PER_TOKEN = 4,
     THREAD_PRODUCTS = 1 << 19
 };
 
-/* The workspace: a chunk of packed tokens, then sums. It depends on the machine but not on the
- * call's threads, so a plan stays good when their number changes. */
+/* The workspace depends on the machine but not on the call's threads, so that a plan stays good
+ * when their number changes. */
 typedef struct {
-    int64_t strips, slabs, slab_values;
-    int64_t chunk_vectors;
-    int64_t live_strips; /* that have sums at once, over all threads */
-    int64_t packed_bytes, bytes;
+    int64_t strips, slabs, slab_values, vectors;
+    int64_t packed_bytes, sums_bytes; /* of one vector of tokens; the sums are one strip's */
+    int64_t shared_vectors;           /* in a chunk that all threads work on */
+    int64_t shared_strips;            /* of such a chunk that have sums at once */
+    int64_t bytes;
 } layout;
 
 typedef struct {
     um_many many;
     const um_many_kernel *kernel;
-    layout sizes;
+    const layout *sizes;
     int64_t panel_strips;
-    uint32_t *packed;
-    float *sums;
-} product;
+    char *packed, *sums;
+} chunk;
+
+typedef struct {
+    chunk whole;     /* with no tokens chosen yet */
+    int64_t vectors; /* in each thread's own chunks */
+} private_chunks;
 
 static int64_t outputs_of(const um_linear_job *job) { return job->backward ? job->k : job->n; }
 static int64_t depth_of(const um_linear_job *job) { return job->backward ? job->n : job->k; }
@@ -36,20 +44,33 @@ static int64_t even_part(int64_t total, int64_t most) {
     return um_ceil_div(total, um_ceil_div(total, most));
 }
 
+static int64_t vector_bytes(const um_many_kernel *kernel, int64_t values) {
+    return um_round_up(values, UM_GROUP) / kernel->word_values * kernel->lanes * WORD_BYTES;
+}
+
+static int64_t private_bytes(const layout *sizes, int64_t vectors) {
+    return vectors * (sizes->packed_bytes + sizes->sums_bytes);
+}
+
 static layout lay_out(const um_linear_job *job, const um_many_kernel *kernel) {
     layout sizes = {.strips = um_ceil_div(outputs_of(job), UM_STRIP),
-                    .slab_values = kernel->slab_words * kernel->word_values};
+                    .slab_values = kernel->slab_words * kernel->word_values,
+                    .vectors = um_ceil_div(job->m, kernel->lanes),
+                    .packed_bytes = vector_bytes(kernel, depth_of(job)),
+                    .sums_bytes = UM_STRIP * kernel->lanes * WORD_BYTES};
     sizes.slabs = um_ceil_div(depth_of(job), sizes.slab_values);
-    sizes.live_strips = um_min(sizes.strips, um_process_get().cpus_present * kernel->panel_strips);
+    sizes.shared_strips =
+        um_min(sizes.strips, um_process_get().cpus_present * kernel->panel_strips);
 
-    int64_t vector_packed = sizes.slabs * kernel->slab_words * kernel->lanes * WORD_BYTES;
-    int64_t vector_sums = sizes.live_strips * UM_STRIP * kernel->lanes * WORD_BYTES;
-    int64_t layer_bytes = job->weight.count * um_dtype_bytes(job->dtype);
-    int64_t most = um_min(MOST_CHUNK_TOKENS / kernel->lanes, MOST_PACKED_BYTES / vector_packed);
-    most = um_min(most, (layer_bytes - 1) / (vector_packed + vector_sums));
-    sizes.chunk_vectors = even_part(um_ceil_div(job->m, kernel->lanes), um_max(most, 1));
-    sizes.packed_bytes = sizes.chunk_vectors * vector_packed;
-    sizes.bytes = sizes.packed_bytes + sizes.chunk_vectors * vector_sums;
+    int64_t budget = job->weight.count * um_dtype_bytes(job->dtype) - 1;
+    int64_t shared_bytes = sizes.packed_bytes + sizes.shared_strips * sizes.sums_bytes;
+    int64_t most = um_min(MOST_CHUNK_TOKENS / kernel->lanes, budget / shared_bytes);
+    most = um_min(most, MOST_PACKED_BYTES / sizes.packed_bytes);
+    sizes.shared_vectors = even_part(sizes.vectors, um_max(most, 1));
+    int64_t private_vectors =
+        um_min(sizes.vectors, um_min(budget, MOST_PACKED_BYTES) / private_bytes(&sizes, 1));
+    sizes.bytes =
+        um_max(sizes.shared_vectors * shared_bytes, private_bytes(&sizes, private_vectors));
     return sizes;
 }
 
@@ -59,87 +80,136 @@ int64_t um_many_workspace(const um_job *job, const um_many_kernel *kernel) {
     return lay_out((const um_linear_job *)job, kernel).bytes;
 }
 
-static um_slab slab_at(const product *all, int64_t index) {
-    int64_t first = index * all->sizes.slab_values;
-    return (um_slab){first, um_min(all->sizes.slab_values, all->many.depth - first)};
+/* Takes these vectors of tokens, to be packed at `memory` with the sums behind them. */
+static void choose_tokens(chunk *part, int64_t first, int64_t end, char *memory) {
+    um_many *many = &part->many;
+    many->vectors = end - first;
+    many->first_token = first * part->kernel->lanes;
+    many->tokens = um_min(end * part->kernel->lanes, many->job->m) - many->first_token;
+    part->packed = memory;
+    part->sums = memory + many->vectors * part->sizes->packed_bytes;
 }
 
-static uint32_t *packed_at(const product *all, int64_t slab, int64_t vector) {
-    return all->packed +
-           (slab * all->many.vectors + vector) * all->kernel->slab_words * all->kernel->lanes;
+static um_slab slab_at(const chunk *part, int64_t index) {
+    int64_t first = index * part->sizes->slab_values;
+    return (um_slab){first, um_min(part->sizes->slab_values, part->many.depth - first)};
+}
+
+static char *packed_at(const chunk *part, int64_t slab) {
+    return part->packed +
+           slab * part->many.vectors * part->kernel->slab_words * part->kernel->lanes * WORD_BYTES;
 }
 
 static void pack_pieces(void *argument, int32_t worker, int64_t first, int64_t end) {
-    const product *all = argument;
+    const chunk *part = argument;
     for (int64_t piece = first; piece < end; piece++) {
-        int64_t vector = piece / all->sizes.slabs, slab = piece % all->sizes.slabs;
-        all->kernel->pack(&all->many, vector, slab_at(all, slab), packed_at(all, slab, vector));
+        int64_t vector = piece / part->sizes->slabs, index = piece % part->sizes->slabs;
+        um_slab slab = slab_at(part, index);
+        part->kernel->pack(&part->many, vector, slab,
+                           packed_at(part, index) +
+                               vector * vector_bytes(part->kernel, slab.count));
     }
 }
 
-/* The flat index of a tile's first weight. */
-static int64_t tile_index(const product *all, int64_t strip, int64_t slab) {
-    const um_linear_job *job = all->many.job;
-    int64_t output = strip * UM_STRIP, depth = slab * all->sizes.slab_values;
+/* The flat index of the first weight of the tile that follows this one. */
+static int64_t next_index(const chunk *part, int64_t first, int64_t end, int64_t strip,
+                          int64_t slab) {
+    if (++strip == end) {
+        slab = (slab + 1) % part->sizes->slabs;
+        strip = slab ? first : end;
+    }
+    const um_linear_job *job = part->many.job;
+    int64_t output = strip * UM_STRIP, depth = slab * part->sizes->slab_values;
     return job->backward ? depth * job->k + output : output * job->k + depth;
 }
 
-static void multiply_panel(void *argument, int32_t worker, int64_t first, int64_t end) {
-    const product *all = argument;
-    const um_many_kernel *kernel = all->kernel;
-    const um_many *many = &all->many;
-    const int64_t strip_sums = many->vectors * UM_STRIP * kernel->lanes;
-    float *sums = all->sums + worker * all->panel_strips * strip_sums;
+static void multiply_panel(const chunk *part, int64_t first, int64_t end, char *panel_sums) {
+    const um_many_kernel *kernel = part->kernel;
+    const um_many *many = &part->many;
     _Alignas(64) float tile[UM_STRIP * (UM_MOST_SLAB_WORDS + UM_TILE_PAD_WORDS)];
-    if (kernel->enter)
-        kernel->enter();
-    for (int64_t slab = 0; slab < all->sizes.slabs; slab++)
+    for (int64_t index = 0; index < part->sizes->slabs; index++)
         for (int64_t strip = first; strip < end; strip++) {
-            bool last_slab = slab + 1 == all->sizes.slabs;
-            int64_t next = strip + 1 < end ? tile_index(all, strip + 1, slab)
-                                           : tile_index(all, first, last_slab ? slab : slab + 1);
-            float *own_sums = sums + (strip - first) * strip_sums;
-            kernel->decode(many, strip * UM_STRIP, slab_at(all, slab), next, tile);
-            kernel->multiply(tile, packed_at(all, slab, 0), many->vectors, slab_at(all, slab),
-                             own_sums);
-            if (last_slab)
-                kernel->store(many, strip * UM_STRIP, own_sums);
+            um_slab slab = slab_at(part, index);
+            void *sums = panel_sums + (strip - first) * many->vectors * part->sizes->sums_bytes;
+            kernel->decode(many, strip * UM_STRIP, slab, next_index(part, first, end, strip, index),
+                           tile);
+            kernel->multiply(tile, packed_at(part, index), many->vectors, slab, sums);
+            if (index + 1 == part->sizes->slabs)
+                kernel->store(many, strip * UM_STRIP, sums);
         }
-    if (kernel->leave)
-        kernel->leave();
 }
 
-static void multiply_chunk(product *all) {
-    const um_many *many = &all->many;
-    const um_call *call = many->job->job.call;
-    const layout *sizes = &all->sizes;
-    int64_t products = many->job->weight.count * many->vectors * all->kernel->lanes;
-    int32_t threads = um_threads_for(call, products, THREAD_PRODUCTS);
-    int64_t pieces = many->vectors * sizes->slabs;
-    um_parallel_ranges(call, threads, pieces, um_ceil_div(pieces, threads), pack_pieces, all);
+static void multiply_strips(void *argument, int32_t worker, int64_t first, int64_t end) {
+    const chunk *part = argument;
+    int64_t panel = part->panel_strips;
+    char *sums = part->sums + worker * panel * part->many.vectors * part->sizes->sums_bytes;
+    if (part->kernel->enter)
+        part->kernel->enter();
+    for (int64_t strip = first; strip < end; strip += panel)
+        multiply_panel(part, strip, um_min(strip + panel, end), sums);
+    if (part->kernel->leave)
+        part->kernel->leave();
+}
 
-    threads = (int32_t)um_min(threads, sizes->live_strips);
-    int64_t most = um_min(all->kernel->panel_strips, sizes->live_strips / threads);
-    all->panel_strips = even_part(um_ceil_div(sizes->strips, threads), most);
-    um_parallel_ranges(call, threads, sizes->strips, all->panel_strips, multiply_panel, all);
+static void run_shared_chunks(chunk part, int32_t threads) {
+    const um_job *job = &part.many.job->job;
+    const layout *sizes = part.sizes;
+    threads = (int32_t)um_min(threads, sizes->shared_strips);
+    int64_t most = um_min(part.kernel->panel_strips, sizes->shared_strips / threads);
+    part.panel_strips = even_part(um_ceil_div(sizes->strips, threads), most);
+    for (int64_t first = 0; first < sizes->vectors; first += sizes->shared_vectors) {
+        choose_tokens(&part, first, um_min(first + sizes->shared_vectors, sizes->vectors),
+                      um_buffer_pointer(job->workspace));
+        int64_t pieces = part.many.vectors * sizes->slabs;
+        um_parallel_ranges(job->call, threads, pieces, um_ceil_div(pieces, threads), pack_pieces,
+                           &part);
+        um_parallel_ranges(job->call, threads, sizes->strips, part.panel_strips, multiply_strips,
+                           &part);
+    }
+}
+
+static bool holds_all_tokens(const layout *sizes) {
+    return private_bytes(sizes, sizes->vectors) <= sizes->bytes;
+}
+
+static void run_private_chunk(void *argument, int32_t worker, int64_t first, int64_t end) {
+    const private_chunks *all = argument;
+    chunk part = all->whole;
+    char *workspace = um_buffer_pointer(part.many.job->job.workspace);
+    int64_t place = holds_all_tokens(part.sizes) ? first : worker * all->vectors;
+    choose_tokens(&part, first, end, workspace + private_bytes(part.sizes, place));
+    part.panel_strips = 1;
+    pack_pieces(&part, 0, 0, part.many.vectors * part.sizes->slabs);
+    multiply_strips(&part, 0, 0, part.sizes->strips);
+}
+
+/* The vectors in a thread's own chunks, or 0 if it is better to share chunks. */
+static int64_t private_vectors(const layout *sizes, int64_t lanes, int32_t threads) {
+    int64_t room = holds_all_tokens(sizes) ? MOST_PRIVATE_BYTES
+                                           : um_min(MOST_PRIVATE_BYTES, sizes->bytes / threads);
+    int64_t most = room / private_bytes(sizes, 1);
+    int64_t vectors = most ? even_part(um_ceil_div(sizes->vectors, threads), most) : 0;
+    return vectors * lanes * OUTPUTS_PER_TOKEN * threads >= sizes->strips * UM_STRIP && vectors > 1
+               ? vectors
+               : 0;
 }
 
 um_status um_many_run(const um_job *job, const um_many_kernel *kernel) {
     const um_linear_job *linear = (const um_linear_job *)job;
-    product all = {
+    const layout sizes = lay_out(linear, kernel);
+    chunk whole = {
         .many = {.job = linear, .outputs = outputs_of(linear), .depth = depth_of(linear)},
         .kernel = kernel,
-        .sizes = lay_out(linear, kernel),
-        .packed = um_buffer_pointer(job->workspace),
+        .sizes = &sizes,
     };
-    all.sums = um_buffer_pointer(um_buffer_at(job->workspace, all.sizes.packed_bytes));
-    um_many *many = &all.many;
-    um_decoder_init(&many->weight, &linear->weight);
-    for (; many->first_token < linear->m; many->first_token += many->tokens) {
-        many->tokens =
-            um_min(all.sizes.chunk_vectors * kernel->lanes, linear->m - many->first_token);
-        many->vectors = um_ceil_div(many->tokens, kernel->lanes);
-        multiply_chunk(&all);
-    }
+    um_decoder_init(&whole.many.weight, &linear->weight);
+    int64_t tokens = um_min(sizes.vectors * kernel->lanes, MOST_CHUNK_TOKENS);
+    int32_t threads = um_threads_for(job->call, linear->weight.count * tokens, THREAD_PRODUCTS);
+    int64_t vectors = private_vectors(&sizes, kernel->lanes, threads);
+    if (vectors)
+        um_parallel_ranges(job->call, threads, sizes.vectors, vectors, run_private_chunk,
+                           &(private_chunks){whole, vectors});
+    else
+        run_shared_chunks(whole, threads);
     return UM_OK;
 }

@@ -6,6 +6,8 @@
  *         for each strip of 32 outputs:   decode a tile into L1; multiply it with every token
  *       store the panel's sums, transposed back
  *
+ * Where a layer has too few outputs to share among threads, each takes whole chunks instead.
+ *
  * A slab of the packed tokens and a panel's sums stay in L2. Weights keep their own order, so
  * going forward needs no shuffle beyond the lookup. Every output is summed by one thread in order
  * of depth, so chunks and panels may be sized freely without changing a bit. */
@@ -34,7 +36,7 @@ typedef struct {
     int64_t first, count;
 } um_slab;
 
-/* Layouts, in words:  tile [32][slab_words + pad],  packed [vector][slab_words][lanes],
+/* Layouts, in words:  tile [32][slab_words + pad],  packed [vector][words of the slab][lanes],
  * sums [vector][32][lanes]. */
 typedef struct {
     int64_t lanes, word_values, slab_words;

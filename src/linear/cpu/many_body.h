@@ -56,10 +56,11 @@ UM_INLINE void decode_runs_by(const um_decoder *weight, runs all, um_scales scal
     for (int64_t row = 0; row < all.rows; row++) {
         int64_t first = all.first_group + row * all.row_groups;
         um_vec *out = all.out + row * all.out_stride;
+        um_prefetch_scale(&scales, first + all.ahead + all.groups - 1);
         for (int64_t group = first; group < first + all.groups; group += step) {
             const uint8_t *bytes = data + group * UM_GROUP_BYTES;
             float scale = um_group_scale(&scales, group);
-            __builtin_prefetch(bytes + all.ahead * UM_GROUP_BYTES, 0, 2);
+            um_prefetch(bytes, all.ahead * UM_GROUP_BYTES);
             UM_UNROLL
             for (int i = 0; i < step; i++, bytes += UM_GROUP_BYTES, out += GROUP_WORD_VECTORS)
                 decode_words(&table, bytes, scale, out);

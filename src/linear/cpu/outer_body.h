@@ -21,7 +21,7 @@ UM_INLINE void add_outer(const float *tile, const um_vec *x, int64_t words, bool
             um_vec weight = broadcast_word(tile + row * TILE_WORDS + word);
             UM_UNROLL
             for (int64_t v = 0; v < vectors; v++)
-                sums[row][v] = dot(x[v * SLAB_WORDS + word], weight, sums[row][v]);
+                sums[row][v] = dot(x[v * words + word], weight, sums[row][v]);
         }
     }
     UM_UNROLL
@@ -39,7 +39,7 @@ UM_INLINE void add_strip(const float *tile, const um_vec *x, um_slab slab, um_ve
 static void multiply_outer(const void *tile, const void *packed, int64_t vectors, um_slab slab,
                            float *sums) {
     for (int64_t v = 0, taken; v < vectors; v += taken) {
-        const um_vec *x = (const um_vec *)packed + v * SLAB_WORDS;
+        const um_vec *x = (const um_vec *)packed + v * padded_words(slab);
         um_vec *own_sums = (um_vec *)sums + v * UM_STRIP;
         /* A lone vector makes the poorest use of the loads, so four go as two and two. */
         taken = vectors - v == 4 ? 2 : um_min(vectors - v, OUTER_VECTORS);

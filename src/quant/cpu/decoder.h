@@ -42,4 +42,17 @@ UM_INLINE float um_group_scale(const um_scales *scales, int64_t group) {
            scales->offset;
 }
 
+/* Into L2. Prefetching past the end of an array is harmless. */
+UM_INLINE void um_prefetch(const void *base, int64_t offset_bytes) {
+    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset_bytes), 0, 2);
+}
+
+UM_INLINE void um_prefetch_scale(const um_scales *scales, int64_t group) {
+    int64_t block = group >> scales->groups_shift;
+    if (scales->codes)
+        um_prefetch(scales->codes, block);
+    else
+        um_prefetch(scales->floats, block * (int64_t)sizeof(float));
+}
+
 #endif
