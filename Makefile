@@ -37,7 +37,7 @@ MAKEFLAGS += --no-print-directory
 package_build = --no-build-isolation --config-settings=build-dir=$(BUILD)/$(1) \
 	--config-settings='cmake.define.UNMOAT_GPU_TARGETS=$(2)' \
 	--config-settings=cmake.define.UNMOAT_WERROR=$(WERROR)
-pip_install = $(BIN)/pip install --quiet --no-compile --constraint scripts/constraints.txt
+pip_install = $(BIN)/pip install --quiet --constraint scripts/constraints.txt
 # $(call configure,FOLDER) and $(call ctest,FOLDER,STAGE)
 configure = $(BIN)/cmake -S . -B $(BUILD)/$(1) -G Ninja -DUNMOAT_TESTS=ON -DUNMOAT_WERROR=$(WERROR)
 ctest = $(BIN)/ctest --test-dir $(BUILD)/$(1) --parallel $(JOBS) --output-on-failure \
