@@ -26,7 +26,7 @@ def describe_quantized(
 def check_quantized(q: _Descriptor, /) -> None: ...
 
 # `call` is the stream, the forced kernel or None, and the workspace's address and size.
-# These return 0 once they have run, or else the size of the workspace that they need.
+# These return 0 once they have run, or else the size of the GPU workspace that they need.
 def quantize(
     source: _View, q: _Descriptor, non_finite: _View | None, offset_is_given: bool, /, *call: Any
 ) -> int: ...

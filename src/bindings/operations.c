@@ -1,8 +1,8 @@
 /* Quantise, dequantise and linear.
  *
  * Each takes its operands, then the stream, the forced kernel and the workspace. It returns 0 once
- * it has run; if the workspace is too small it runs nothing and returns the bytes that it needs.
- * So the caller allocates from its own framework, and only when the plan asks. */
+ * it has run; if a GPU's workspace is too small it runs nothing and returns the bytes that it
+ * needs. So the caller allocates from its own framework, and only when the plan asks. */
 #include "bindings.h"
 
 #define CALL_FORMAT "O&zO&L"
@@ -20,15 +20,28 @@ typedef um_status (*operation)(const request *r, um_plan *plan);
 
 static _Thread_local const char *last_kernel_name;
 
+/* A CPU call is complete on return, so its workspace needs no framework to order its reuse. */
+static um_status run_on_cpu(operation perform, request *r, int64_t workspace_bytes) {
+    const um_device cpu = {0};
+    um_status status = um_memory_allocate(cpu, workspace_bytes, &r->call.workspace);
+    if (status != UM_OK)
+        return status;
+    r->call.workspace_bytes = workspace_bytes;
+    status = perform(r, NULL);
+    um_memory_free(cpu, r->call.workspace);
+    return status;
+}
+
 static PyObject *plan_and_run(operation perform, request *r) {
     um_plan plan = {.size = sizeof plan};
     r->call.size = sizeof r->call;
     r->call.workspace_bytes = r->workspace_bytes;
     PyThreadState *thread = PyEval_SaveThread();
     um_status status = perform(r, &plan);
-    bool has_room = plan.workspace_bytes <= r->call.workspace_bytes;
+    bool on_cpu = r->q->data.device.backend == UM_CPU;
+    bool has_room = on_cpu || plan.workspace_bytes <= r->call.workspace_bytes;
     if (status == UM_OK && has_room)
-        status = perform(r, NULL);
+        status = on_cpu ? run_on_cpu(perform, r, plan.workspace_bytes) : perform(r, NULL);
     PyEval_RestoreThread(thread);
     if (status != UM_OK)
         return um_py_raise(status);

@@ -7,6 +7,10 @@ from support import HAS_CUDA
 
 # JAX would otherwise take most of the GPU's memory from PyTorch and the other test processes.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# Starting the compiler's pool of processes takes longer than our one small kernel does.
+os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
+    torch.set_num_threads(max(torch.get_num_threads() // int(workers), 1))
 
 
 def pytest_collection_modifyitems(items):

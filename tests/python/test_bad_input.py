@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import unmoat as um
+from support import output_of
 
 W = np.ones((8, 64), np.float32)
 
@@ -80,6 +81,21 @@ def test_out_of_memory_is_named_and_the_device_still_works(device):
     with pytest.raises(um.Error, match=r"(?i)out of memory"):
         um.to_device(enormous, device)
     assert np.array_equal(um.to_device(W, device).numpy(), W)
+
+
+def test_a_workspace_beyond_memory_is_named():
+    """The result is small, but the input is a view whose dense copy is not."""
+    script = """
+import resource
+import numpy as np, unmoat as um
+q = um.quantize(np.ones((1, 1 << 20), np.float32))
+resource.setrlimit(resource.RLIMIT_AS, (1 << 36, 1 << 36))
+try:
+    um.linear(np.broadcast_to(np.float32(1), (1 << 20, 1 << 20)), q)
+except um.Error as error:
+    print(error)
+"""
+    assert "out of memory on cpu" in output_of("-c", script)
 
 
 def test_a_tensor_whose_memory_was_released_is_refused(device):

@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
-from transformers import AutoModelForCausalLM, BitsAndBytesConfig
+from transformers import AutoModel, AutoModelForCausalLM, BitsAndBytesConfig
 from transformers.quantizers.auto import AUTO_QUANTIZER_MAPPING
 
 import unmoat as um
@@ -192,7 +192,7 @@ def test_everything_works_with_bitsandbytes_unimportable(tmp_path):
 import sys
 sys.modules["bitsandbytes"] = None
 import torch, unmoat.torch
-from transformers import AutoModelForCausalLM, BitsAndBytesConfig
+from transformers import AutoModel, AutoModelForCausalLM, BitsAndBytesConfig
 dense, packed, out = sys.argv[1:]
 unmoat.torch.install()
 config = BitsAndBytesConfig(load_in_4bit=True)
@@ -258,6 +258,22 @@ def test_a_damaged_checkpoint_is_refused(cause, tmp_path):
     save_file(tensors, file, {"format": "pt"})
     with pytest.raises(ValueError, match=cause):
         unmoat.torch.load(tmp_path)
+
+
+def test_a_missing_bias_starts_at_zero_as_in_a_dense_model(tmp_path):
+    file = saved(quantize_model(tiny_gpt2()), tmp_path) / "model.safetensors"
+    tensors = {key: value.clone() for key, value in load_file(file).items()}
+    del tensors["transformer.h.0.mlp.c_fc.bias"]
+    save_file(tensors, file, {"format": "pt"})
+    first, second = (block.mlp.c_fc for block in unmoat.torch.load(tmp_path).transformer.h)
+    assert not first.bias.any()
+    assert torch.equal(second.bias, tensors["transformer.h.1.mlp.c_fc.bias"].bfloat16())
+
+
+def test_a_checkpoint_loads_under_another_head(installed, tmp_path):
+    model = quantize_model(tiny_llama(), nested=True)
+    body = AutoModel.from_pretrained(saved(model, tmp_path), device_map="cpu")
+    assert same_bits(body(IDS).last_hidden_state, model.model(IDS).last_hidden_state)
 
 
 def test_loading_a_non_finite_weight_names_the_layer(tmp_path):

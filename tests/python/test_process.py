@@ -1,8 +1,16 @@
 """What importing and computing do to the process."""
 
+import tomllib
+
 import pytest
 
+import unmoat as um
 from support import ROOT, output_of
+
+
+def test_the_package_has_the_version_of_the_library():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert project["version"] == um.__version__
 
 
 def test_import_loads_no_framework_and_no_driver():

@@ -14,8 +14,7 @@ from unmoat._cli import one_line
 from unmoat._quantized import FORMATS
 
 _ADVICE = {
-    "cuda": "NVIDIA GPUs need their driver (libcuda.so.1; `nvidia-smi` should list the card) and a "
-    "build with GPU targets. The CUDA toolkit is not needed."
+    "cuda": "`nvidia-smi` should list the card, and Unmoat must be built with GPU targets."
 }
 _N, _K = 128, 512
 _TOKENS = (1, 8, 48, 160)  # every kernel takes at least one of these

@@ -23,6 +23,8 @@ def choose_device(arguments: argparse.Namespace) -> torch.device:
         if not torch.cuda.is_available():
             raise ValueError(f"PyTorch {torch.__version__} cannot use {chosen}; try --device cpu")
         torch.cuda.set_device(chosen)
+        # cuDNN plans attention anew for each length, and the first model timed would pay for it.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     return chosen
 
 

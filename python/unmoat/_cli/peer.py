@@ -43,7 +43,7 @@ def twin(layer: Linear4bit) -> nn.Module:
 def packings(layer: Linear4bit) -> dict[str, tuple[torch.Tensor, Any]]:
     """The codes and state for each path of `matmul_4bit` that it has for this layer."""
     stored: Any = twin(layer)
-    found = {"default": (stored.weight.data, stored.weight.quant_state)}
+    found = {"default": (stored.weight.data.t(), stored.weight.quant_state)}
     fits = layer.out_features % 32 == 0 and layer.in_features % layer.blocksize == 0
     if layer.weight.is_cpu and fits and getattr(stored, "support_avx512bf16_for_cpu", False):
         repacked: Any = twin(layer)

@@ -49,7 +49,7 @@ def _bitsandbytes(layer: Linear4bit, copies: int) -> dict[str, _Contender]:
     matmul = peer.library().matmul_4bit
 
     def contender(data: Tensor, state: object) -> _Contender:
-        weights = [(data.clone().t(), copy.deepcopy(state)) for _ in range(copies)]
+        weights = [(data.clone(), copy.deepcopy(state)) for _ in range(copies)]
         return _Contender(lambda x, i: matmul(x, *weights[i]), copies)
 
     return {path: contender(*packing) for path, packing in peer.packings(layer).items()}
