@@ -83,6 +83,9 @@ def _summarise(bench: Benchmark) -> None:
             f"{'met' if goal['met'] else 'MISSED':<7}{goal['goal']:<48}{goal['value']:7.2f}"
             f" (goal {goal['least']:.2f}; {goal['at']}; {goal['cases']} cases)"
         )
+    paths = {row["bitsandbytes"]["path"] for row in bench.report["linear"] if row["bitsandbytes"]}
+    if bench.device.type == "cpu" and paths == {"default"}:
+        bench.say("These figures are not for bitsandbytes' fast path, which needs AVX512-BF16.")
 
 
 @torch.no_grad()

@@ -13,9 +13,7 @@ from unmoat import _devices, _native
 from unmoat._cli import one_line
 from unmoat._quantized import FORMATS
 
-_ADVICE = {
-    "cuda": "`nvidia-smi` should list the card, and Unmoat must be built with GPU targets."
-}
+_ADVICE = {"cuda": "`nvidia-smi` should list the card, and Unmoat must be built with GPU targets."}
 _N, _K = 128, 512
 _TOKENS = (1, 8, 48, 160)  # every kernel takes at least one of these
 _BF16_TOLERANCE = 5e-3
