@@ -7,6 +7,9 @@
 #include "core/pool.h"
 #include "core/process.h"
 
+/* Lets a thread run at half the others' speed, as on a shared core, without a long tail. */
+enum { SHARES_PER_WORKER = 2 };
+
 static int64_t wanted_threads(const um_call *call) {
     if (call->threads)
         return call->threads;
@@ -39,20 +42,31 @@ typedef struct {
     um_range_task task;
     void *argument;
     int64_t count, step;
+    int64_t shares; /* a range is this small a part of what is left */
     _Alignas(64) _Atomic int64_t next;
 } ranges;
 
 static void take_ranges(void *argument, int32_t worker) {
     ranges *all = argument;
-    for (int64_t first; (first = atomic_fetch_add(&all->next, all->step)) < all->count;)
-        all->task(all->argument, worker, first, um_min(first + all->step, all->count));
+    for (int64_t first = all->next; first < all->count;) {
+        int64_t steps = um_max((all->count - first) / (all->step * all->shares), 1);
+        int64_t end = um_min(first + steps * all->step, all->count);
+        if (atomic_compare_exchange_weak(&all->next, &first, end)) {
+            all->task(all->argument, worker, first, end);
+            first = all->next;
+        }
+    }
 }
 
 void um_parallel_ranges(const um_call *call, int32_t workers, int64_t count, int64_t step,
                         um_range_task task, void *argument) {
     if (count <= 0)
         return;
-    ranges all = {.task = task, .argument = argument, .count = count, .step = step};
+    ranges all = {.task = task,
+                  .argument = argument,
+                  .count = count,
+                  .step = step,
+                  .shares = workers > 1 ? SHARES_PER_WORKER * workers : 1};
     run_at_once(call, (int32_t)um_min(workers, um_ceil_div(count, step)), take_ranges, &all);
 }
 
@@ -61,12 +75,13 @@ typedef struct {
     void *argument;
 } indexed;
 
-static void run_index(void *argument, int32_t worker, int64_t first, int64_t end) {
+static void run_indices(void *argument, int32_t worker, int64_t first, int64_t end) {
     const indexed *each = argument;
-    each->task(each->argument, (int32_t)first);
+    for (int64_t i = first; i < end; i++)
+        each->task(each->argument, (int32_t)i);
 }
 
 void um_parallel(const um_call *call, int32_t count, um_task task, void *argument) {
-    um_parallel_ranges(call, um_threads_for(call, count, 1), count, 1, run_index,
+    um_parallel_ranges(call, um_threads_for(call, count, 1), count, 1, run_indices,
                        &(indexed){task, argument});
 }

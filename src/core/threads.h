@@ -19,8 +19,8 @@ void um_parallel(const um_call *call, int32_t count, um_task task, void *argumen
 /* Does items [first, end). No two running at once have the same `worker`. */
 typedef void (*um_range_task)(void *argument, int32_t worker, int64_t first, int64_t end);
 
-/* Covers [0, count) with ranges of `step`, each taken by whichever of `workers` threads is free,
- * so that a slow or late thread holds nothing up. */
+/* Covers [0, count) with ranges of whole `step`s, each taken by whichever of `workers` threads is
+ * free. Long ranges come first and short ones last, so a slow or late thread holds nothing up. */
 void um_parallel_ranges(const um_call *call, int32_t workers, int64_t count, int64_t step,
                         um_range_task task, void *argument);
 

@@ -3,7 +3,7 @@
 #include "core/threads.h"
 #include "device/scan.h"
 
-enum { LINE_BYTES = 64, STREAMS = 8, LEAST_LINES = 256, RANGES_PER_THREAD = 4 };
+enum { LINE_BYTES = 64, STREAMS = 8, LEAST_LINES = 256 };
 
 static void read_lines(void *argument, int32_t worker, int64_t first, int64_t end) {
     const volatile uint8_t *bytes = argument;
@@ -18,8 +18,7 @@ static void read_lines(void *argument, int32_t worker, int64_t first, int64_t en
 void um_scan_cpu(const um_call *call, const uint8_t *bytes, int64_t count) {
     int64_t lines = um_ceil_div(count, LINE_BYTES);
     int32_t threads = um_threads_for(call, lines, LEAST_LINES);
-    int64_t step = um_max(um_ceil_div(lines, (int64_t)threads * RANGES_PER_THREAD), LEAST_LINES);
-    um_parallel_ranges(call, threads, lines, step, read_lines, (void *)bytes);
+    um_parallel_ranges(call, threads, lines, LEAST_LINES, read_lines, (void *)bytes);
     (void)((
         const volatile uint8_t *)bytes)[count - 1]; /* a line more, if the start is inside one */
 }

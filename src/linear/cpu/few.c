@@ -7,8 +7,7 @@ enum {
     MOST_STEPS = 2048, /* bounds the scales on the stack */
     /* Few enough that memory does not fall idle while they are expanded. */
     BATCH_SCALES = 256,
-    THREAD_PRODUCTS = 1 << 15,
-    RANGES_PER_THREAD = 4
+    THREAD_PRODUCTS = 1 << 15
 };
 
 typedef struct {
@@ -62,9 +61,7 @@ um_status um_few_run(const um_job *job, const um_few_kernel *kernel) {
     kernel->arrange(&all.few);
 
     int32_t threads = um_threads_for(job->call, linear->m * linear->weight.count, THREAD_PRODUCTS);
-    int64_t share = um_ceil_div(linear->n, threads);
-    int64_t ranges = um_min(um_ceil_div(share * linear->k, 4 * THREAD_PRODUCTS), RANGES_PER_THREAD);
-    um_parallel_ranges(job->call, threads, linear->n,
-                       um_round_up(um_ceil_div(share, ranges), UM_FEW_ROWS), multiply_rows, &all);
+    int64_t least_rows = um_round_up(um_ceil_div(THREAD_PRODUCTS, linear->k), UM_FEW_ROWS);
+    um_parallel_ranges(job->call, threads, linear->n, least_rows, multiply_rows, &all);
     return UM_OK;
 }

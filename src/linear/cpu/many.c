@@ -145,8 +145,8 @@ static void multiply_strips(void *argument, int32_t worker, int64_t first, int64
     char *sums = part->sums + worker * panel * part->many.vectors * part->sizes->sums_bytes;
     if (part->kernel->enter)
         part->kernel->enter();
-    for (int64_t strip = first; strip < end; strip += panel)
-        multiply_panel(part, strip, um_min(strip + panel, end), sums);
+    for (int64_t strip = first, step = even_part(end - first, panel); strip < end; strip += step)
+        multiply_panel(part, strip, um_min(strip + step, end), sums);
     if (part->kernel->leave)
         part->kernel->leave();
 }
@@ -155,16 +155,16 @@ static void run_shared_chunks(chunk part, int32_t threads) {
     const um_job *job = &part.many.job->job;
     const layout *sizes = part.sizes;
     threads = (int32_t)um_min(threads, sizes->shared_strips);
-    int64_t most = um_min(part.kernel->panel_strips, sizes->shared_strips / threads);
-    part.panel_strips = even_part(um_ceil_div(sizes->strips, threads), most);
+    part.panel_strips = um_min(part.kernel->panel_strips, sizes->shared_strips / threads);
+    /* Each range reads all the tokens again, so only a layer with strips to spare has long ones. */
+    int64_t least_strips = um_min(sizes->strips / threads / 4 + 1, part.panel_strips / 2 + 1);
     for (int64_t first = 0; first < sizes->vectors; first += sizes->shared_vectors) {
         choose_tokens(&part, first, um_min(first + sizes->shared_vectors, sizes->vectors),
                       um_buffer_pointer(job->workspace));
         int64_t pieces = part.many.vectors * sizes->slabs;
         um_parallel_ranges(job->call, threads, pieces, um_ceil_div(pieces, threads), pack_pieces,
                            &part);
-        um_parallel_ranges(job->call, threads, sizes->strips, part.panel_strips, multiply_strips,
-                           &part);
+        um_parallel_ranges(job->call, threads, sizes->strips, least_strips, multiply_strips, &part);
     }
 }
 
@@ -172,15 +172,18 @@ static bool holds_all_tokens(const layout *sizes) {
     return private_bytes(sizes, sizes->vectors) <= sizes->bytes;
 }
 
-static void run_private_chunk(void *argument, int32_t worker, int64_t first, int64_t end) {
+static void run_private_chunks(void *argument, int32_t worker, int64_t first, int64_t end) {
     const private_chunks *all = argument;
     chunk part = all->whole;
     char *workspace = um_buffer_pointer(part.many.job->job.workspace);
-    int64_t place = holds_all_tokens(part.sizes) ? first : worker * all->vectors;
-    choose_tokens(&part, first, end, workspace + private_bytes(part.sizes, place));
     part.panel_strips = 1;
-    pack_pieces(&part, 0, 0, part.many.vectors * part.sizes->slabs);
-    multiply_strips(&part, 0, 0, part.sizes->strips);
+    for (; first < end; first += all->vectors) {
+        int64_t place = holds_all_tokens(part.sizes) ? first : worker * all->vectors;
+        choose_tokens(&part, first, um_min(first + all->vectors, end),
+                      workspace + private_bytes(part.sizes, place));
+        pack_pieces(&part, 0, 0, part.many.vectors * part.sizes->slabs);
+        multiply_strips(&part, 0, 0, part.sizes->strips);
+    }
 }
 
 /* The vectors in a thread's own chunks, or 0 if it is better to share chunks. */
@@ -207,7 +210,7 @@ um_status um_many_run(const um_job *job, const um_many_kernel *kernel) {
     int32_t threads = um_threads_for(job->call, linear->weight.count * tokens, THREAD_PRODUCTS);
     int64_t vectors = private_vectors(&sizes, kernel->lanes, threads);
     if (vectors)
-        um_parallel_ranges(job->call, threads, sizes.vectors, vectors, run_private_chunk,
+        um_parallel_ranges(job->call, threads, sizes.vectors, vectors, run_private_chunks,
                            &(private_chunks){whole, vectors});
     else
         run_shared_chunks(whole, threads);

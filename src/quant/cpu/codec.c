@@ -96,9 +96,7 @@ um_status um_dequantize_with(const um_job *job, um_decode_groups decode) {
     um_decoder_init(&all.decoder, packed);
     int32_t threads = um_threads_for(job->call, packed->count, RANGE_VALUES);
     int64_t groups = packed->count / UM_GROUP;
-    /* Long ranges, so that threads seldom fault on the same page of a fresh output. */
-    int64_t step = um_max(groups / threads / 4 + 1, RANGE_VALUES / UM_GROUP);
-    um_parallel_ranges(job->call, threads, groups, step, decode_range, &all);
+    um_parallel_ranges(job->call, threads, groups, RANGE_VALUES / UM_GROUP, decode_range, &all);
     for (int64_t i = groups * UM_GROUP; i < packed->count; i++)
         um_store_float(all.out, all.dtype, i, um_packed_value(packed, i));
     return UM_OK;
