@@ -7,18 +7,20 @@ target_sources(unmoat_objects PRIVATE
   src/core/threads.c
   src/device/scan_cpu.c
   src/quant/cpu/codec.c
-  src/quant/cpu/portable.c
   src/quant/cpu/table.c
   src/linear/cpu/few.c
   src/linear/cpu/many.c
-  src/linear/cpu/portable.c
   src/linear/cpu/table.c)
 
 function(unmoat_isa_sources flags)
   target_sources(unmoat_objects PRIVATE ${ARGN})
+  if(UNMOAT_SANITIZE) # unrolled and instrumented, they take minutes to compile
+    list(APPEND flags -O1 -DUM_UNROLL=)
+  endif()
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${flags}")
 endfunction()
 
+unmoat_isa_sources("" src/quant/cpu/portable.c src/linear/cpu/portable.c)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(avx2 -mavx2 -mfma -mf16c)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
