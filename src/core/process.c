@@ -68,13 +68,35 @@ int32_t um_cgroup_quota(const char *membership, const char *root) {
     return (int32_t)quota;
 }
 
-/* The kernel's own mark, which also shows a fork from before this library was loaded. */
+/* Where exec put a process's stack and loader. Zeros if that cannot be read. */
+static line start_addresses(pid_t process) {
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/auxv", process);
+    line read = {""};
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return read;
+    if (!fread(read.text, 1, sizeof read.text, file))
+        read = (line){""};
+    fclose(file);
+    return read;
+}
+
+/* Exec randomises those addresses and fork copies them. A chance match only costs speed. */
+static bool resembles_parent(void) {
+    line own = start_addresses(getpid()), parents = start_addresses(getppid());
+    return own.text[0] && memcmp(own.text, parents.text, sizeof own.text) == 0;
+}
+
+/* The kernel's own mark, which also shows a fork from before this library was loaded. Some
+ * sandboxes leave out all flags. */
 static bool marked_as_forked(void) {
     line stat = first_line("/proc/self", "stat");
     const char *field = strrchr(stat.text, ')');
     for (int i = 0; field && i < FIELDS_BEFORE_FLAGS; i++)
         field = strchr(field + 1, ' ');
-    return field && strtoul(field, NULL, 10) & FORKED_WITHOUT_EXEC;
+    uint64_t flags = field ? strtoul(field, NULL, 10) : 0;
+    return flags ? flags & FORKED_WITHOUT_EXEC : resembles_parent();
 }
 
 static int32_t cpus_allowed(void) {

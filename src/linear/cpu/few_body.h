@@ -11,13 +11,13 @@ UM_INLINE void look_up(const um_table *table, const uint8_t *bytes, bool rounded
 /* Puts a group of activations in that order. */
 UM_INLINE void reorder(um_vec words[GROUP_WORD_VECTORS], bool rounded);
 
-_Static_assert(UM_FEW_ROWS *UM_GROUP_BYTES == 64, "a group of each row makes a cache line");
-
 enum {
     PREFETCH_BYTES = 4096,
     LINE_BYTES = 64,
     SUMS_STRIDE = UM_FEW_BATCH_ROWS + UM_FEW_ROWS /* with room for a last row's repeats */
 };
+
+_Static_assert(LINE_BYTES / UM_GROUP_BYTES == UM_FEW_ROWS, "a line is prefetched for each group");
 
 /* Rounding the table costs no more accuracy than rounding a bf16 result does. */
 UM_INLINE bool may_round(int32_t dtype) { return LOOKUP_ROUNDS && dtype == UM_BF16; }
