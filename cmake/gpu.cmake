@@ -7,6 +7,7 @@ set(UNMOAT_PORTABLE_KERNELS
   src/quant/gpu/kernels/quantize.c
   src/linear/gpu/kernels/linear_portable.c)
 set(UNMOAT_MATRIX_KERNELS src/linear/gpu/kernels/linear_matrix.c)
+set(UNMOAT_HOPPER_KERNELS src/linear/gpu/kernels/linear_hopper.c)
 
 # No back end loads the others yet; they are compiled to keep the kernels portable.
 set(embedded_targets sm_90a sm_80 ptx80 ptx70)
@@ -20,6 +21,9 @@ foreach(target IN LISTS gpu_targets)
   set(sources ${UNMOAT_PORTABLE_KERNELS})
   if(NOT target STREQUAL "ptx70")
     list(APPEND sources ${UNMOAT_MATRIX_KERNELS})
+  endif()
+  if(target STREQUAL "sm_90a")
+    list(APPEND sources ${UNMOAT_HOPPER_KERNELS})
   endif()
   foreach(source IN LISTS sources)
     cmake_path(GET source STEM module)
@@ -57,6 +61,8 @@ target_sources(unmoat_objects PRIVATE
   src/device/cuda/modules.c
   src/device/library.c
   src/quant/gpu/launch.c
+  src/linear/gpu/divide.c
+  src/linear/gpu/hopper.c
   src/linear/gpu/matrix.c
   src/linear/gpu/portable.c
   src/linear/gpu/table.c)

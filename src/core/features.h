@@ -12,7 +12,8 @@ enum {
     UM_NEON = 1 << 4,
     UM_MATRIX = 1 << 16,   /* the GPU's code has the matrix tile */
     UM_CLUSTERS = 1 << 17, /* blocks can reach one another's shared memory */
-    UM_BLAS = 1 << 18      /* the vendor's BLAS was found */
+    UM_BLAS = 1 << 18,     /* the vendor's BLAS was found */
+    UM_HOPPER = 1 << 19    /* tile maps, mbarriers and wgmma */
 };
 
 /* What this processor and its operating system support. */

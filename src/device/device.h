@@ -4,6 +4,7 @@
 
 #include "core/features.h"
 #include "core/status.h"
+#include "kernel/tile_map.h"
 #include "unmoat/device.h"
 
 /* A place in device memory. Only a back end may add the two parts. */
@@ -59,6 +60,14 @@ typedef struct {
     um_buffer a, b, bias, out;
 } um_product;
 
+/* Dense rows, for a copy engine to fetch in boxes. A box has 128-byte lines of several rows, and
+ * lands swizzled as [lines][rows][128]. With more than one line, row_bytes is a multiple of 128. */
+typedef struct {
+    um_buffer buffer;
+    int64_t rows, row_bytes;
+    int32_t box_rows, box_lines;
+} um_tiled_array;
+
 typedef struct um_context um_context;
 
 typedef struct {
@@ -76,6 +85,8 @@ typedef struct {
     um_status (*wait)(const um_context *context, void *stream);
     um_status (*launch)(const um_context *context, const um_launch *launch, void *stream);
     um_status (*multiply)(const um_context *context, const um_product *product, void *stream);
+    um_status (*map_tiles)(const um_context *context, const um_tiled_array *array,
+                           um_tile_map *map);
 } um_backend_ops;
 
 struct um_context {

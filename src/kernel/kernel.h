@@ -110,10 +110,9 @@ UM_INLINE void um_copy_wait(int pending) {}
 
 #ifndef UM_HAS_OVERLAP
 /* A launch marked `overlaps` may start while the kernel before it runs. Until this call it may
- * only prefetch: its inputs may be unwritten, and its outputs still be read. */
+ * only prefetch into the coherent cache: its inputs may be unwritten, and its outputs still be
+ * read. */
 UM_INLINE void um_wait_for_inputs(void) {}
-/* A hint that fetches into the coherent cache. The address and size are multiples of 16. */
-UM_INLINE void um_prefetch(const UM_GLOBAL uint8_t *from, int bytes) {}
 #endif
 
 /* With UM_HAS_CLUSTERS: um_cluster_barrier(), and um_cluster_load(address, rank), which reads an

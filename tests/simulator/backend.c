@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include "copy_engine.h"
 #include "core/floats.h"
 #include "device/device.h"
 #include "kernel/targets.h"
@@ -20,7 +21,7 @@ static um_status count(int32_t *devices) {
 static um_status open_simulated(um_context *context) {
     context->target = UM_TARGET;
     context->features = (UM_TARGET == UM_TARGET_SM70 ? 0 : UM_MATRIX) |
-                        (UM_TARGET == UM_TARGET_SM90 ? UM_CLUSTERS | UM_BLAS : 0);
+                        (UM_TARGET == UM_TARGET_SM90 ? UM_CLUSTERS | UM_BLAS | UM_HOPPER : 0);
     context->info = (um_device_info){.evidence = UM_EVIDENCE_SIMULATOR,
                                      .units = UNITS,
                                      .wave_width = UM_TARGET_WAVE(UM_TARGET),
@@ -72,6 +73,17 @@ static um_status multiply(const um_context *context, const um_product *p, void *
     return UM_OK;
 }
 
+static um_status map_tiles(const um_context *context, const um_tiled_array *array,
+                           um_tile_map *map) {
+    sim_tile_map made = {um_buffer_pointer(array->buffer), array->rows, array->row_bytes,
+                         array->box_rows, array->box_lines};
+    if ((uintptr_t)made.base % 16 || made.row_bytes % (made.box_lines > 1 ? 128 : 16) ||
+        made.box_rows > 256)
+        sim_fault("an array that the copy engine cannot read");
+    memcpy(map, &made, sizeof made);
+    return UM_OK;
+}
+
 int main(int argc, char **argv) {
     static um_backend_ops simulated;
     simulated = um_cpu_backend; /* its memory is the host's */
@@ -79,6 +91,7 @@ int main(int argc, char **argv) {
     simulated.open = open_simulated;
     simulated.launch = launch_simulated;
     simulated.multiply = multiply;
+    simulated.map_tiles = map_tiles;
     um_backend_replace(UM_CUDA, &simulated);
     return um_conformance_main(argc, argv);
 }

@@ -7,9 +7,9 @@
 #include "core/floats.h"
 #include "fiber.h"
 
-enum { MAX_CLUSTER = 8, MAX_THREADS = 1024, MAX_WAVE = 64, MAX_COPIES = 256, COPY_BYTES = 16 };
+enum { MAX_PARTIAL_BARRIERS = 16, MAX_WAVE = 64, MAX_COPIES = 256, COPY_BYTES = 16 };
 
-typedef enum { READY, AT_WAVE, AT_BARRIER, AT_CLUSTER, ENDED } lane_state;
+typedef enum { READY, SPINNING, AT_WAVE, AT_BARRIER, AT_CLUSTER, ENDED } lane_state;
 
 typedef struct {
     void *to;
@@ -29,8 +29,12 @@ typedef struct {
 } lane;
 
 static const sim_grid *grid;
-static lane lanes[MAX_CLUSTER][MAX_THREADS], *current;
-static uint8_t *shared[MAX_CLUSTER]; /* NULL once the block has ended */
+static lane lanes[SIM_MAX_CLUSTER][SIM_MAX_THREADS], *current;
+static uint8_t *shared[SIM_MAX_CLUSTER]; /* NULL once the block has ended */
+static struct {
+    int arrived, rounds;
+} partial_barriers[SIM_MAX_CLUSTER][MAX_PARTIAL_BARRIERS];
+static bool progressed;
 static int first_block;
 static uint64_t random_state;
 
@@ -42,6 +46,7 @@ void sim_fault(const char *what) {
 int sim_thread(void) { return current->thread; }
 int sim_block(void) { return first_block + current->rank; }
 int sim_blocks(void) { return grid->blocks; }
+int sim_rank(void) { return current->rank; }
 uint8_t *sim_shared(void) { return shared[current->rank]; }
 void sim_wait_for_inputs(void) { current->has_waited = true; }
 
@@ -66,6 +71,26 @@ static void stop_at(lane_state state) {
 void sim_barrier(void) { stop_at(AT_BARRIER); }
 void sim_cluster_barrier(void) { stop_at(AT_CLUSTER); }
 
+void sim_spin(void) { stop_at(SPINNING); }
+void sim_progress(void) { progressed = true; }
+
+void sim_partial_barrier(int id, int threads, bool waits) {
+    __auto_type barrier = &partial_barriers[current->rank][id];
+    int round = barrier->rounds;
+    if (++barrier->arrived == threads) {
+        barrier->arrived = 0;
+        barrier->rounds++;
+    }
+    while (waits && barrier->rounds == round)
+        sim_spin();
+    sim_progress();
+}
+
+void sim_touch_global_memory(void) {
+    if (grid->overlaps && !current->has_waited)
+        sim_fault("a copy before um_wait_for_inputs");
+}
+
 void sim_wave(sim_instruction instruction, void *operands) {
     current->instruction = instruction;
     current->operands = operands;
@@ -80,7 +105,7 @@ typedef struct {
 static void shuffle(void *const *operands, int wave) {
     for (int i = 0; i < wave; i++) {
         shuffle_operands *own = operands[i];
-        own->result = ((const shuffle_operands *)operands[own->from % wave])->value;
+        own->result = ((const shuffle_operands *)operands[own->from & (wave - 1)])->value;
     }
 }
 
@@ -93,8 +118,7 @@ uint32_t sim_shuffle(uint32_t value, int from) {
 void sim_copy_async(void *to, const void *from, bool present) {
     if (((uintptr_t)to | (uintptr_t)from) % COPY_BYTES)
         sim_fault("a misaligned asynchronous copy");
-    if (grid->overlaps && !current->has_waited)
-        sim_fault("a copy before um_wait_for_inputs");
+    sim_touch_global_memory();
     if (current->copy_count == MAX_COPIES)
         sim_fault("more copies on their way than the simulator holds");
     pending_copy *copy = &current->copies[current->copy_count++];
@@ -166,16 +190,17 @@ static void release(lane *first, int count) {
         first[i].state = READY;
 }
 
-/* Until every lane has ended or stands at a barrier. */
+/* Until every lane has ended, stands at a barrier, or waits for another wave. */
 static void run_wave(lane *wave) {
     for (;;) {
         int scramble = random_below(grid->wave);
         for (int i = 0; i < grid->wave; i++) {
             current = &wave[i ^ scramble];
-            if (current->state == READY)
+            progressed |= current->state == READY;
+            if (current->state == READY || current->state == SPINNING)
                 fiber_resume(&current->fiber);
         }
-        if (!count_in(wave, grid->wave, AT_WAVE))
+        if (!count_in(wave, grid->wave, AT_WAVE) || count_in(wave, grid->wave, SPINNING))
             return;
         void *operands[MAX_WAVE];
         for (int i = 0; i < grid->wave; i++) {
@@ -183,7 +208,7 @@ static void run_wave(lane *wave) {
                 sim_fault("only part of a wave reached a wave-wide instruction");
             operands[i] = wave[i].operands;
         }
-        wave->instruction(operands, grid->wave);
+        wave->instruction(operands, grid->wave); // NOLINT(clang-analyzer-core.CallAndMessage)
         release(wave, grid->wave);
     }
 }
@@ -191,10 +216,16 @@ static void run_wave(lane *wave) {
 /* Until it ends, or stands at a cluster barrier; returns which. */
 static lane_state run_block(lane *block) {
     for (;;) {
-        int order[MAX_THREADS], waves = grid->threads / grid->wave;
+        int order[SIM_MAX_THREADS], waves = grid->threads / grid->wave;
         shuffled(order, waves);
+        progressed = false;
         for (int i = 0; i < waves; i++)
             run_wave(block + (ptrdiff_t)order[i] * grid->wave);
+        if (count_in(block, grid->threads, SPINNING)) {
+            if (!progressed)
+                sim_fault("a deadlock");
+            continue;
+        }
         if (count_in(block, grid->threads, block->state) != grid->threads)
             sim_fault("only part of a block reached a barrier");
         if (block->state != AT_BARRIER)
@@ -222,7 +253,7 @@ static void run_cluster(void) {
     for (int rank = 0; rank < grid->cluster; rank++)
         start_block(rank);
     for (int ended = 0; !ended;) {
-        int order[MAX_CLUSTER];
+        int order[SIM_MAX_CLUSTER];
         shuffled(order, grid->cluster);
         for (int i = 0; i < grid->cluster; i++) {
             release(lanes[order[i]], grid->threads);
@@ -239,8 +270,9 @@ static void run_cluster(void) {
 
 void sim_run(const sim_grid *launched) {
     grid = launched;
-    if (grid->blocks < 1 || grid->threads > MAX_THREADS || grid->threads % grid->wave ||
-        grid->cluster > MAX_CLUSTER || grid->blocks % grid->cluster)
+    if (grid->blocks < 1 || grid->cluster < 1 || grid->blocks < grid->cluster ||
+        grid->threads > SIM_MAX_THREADS || grid->threads % grid->wave ||
+        grid->cluster > SIM_MAX_CLUSTER || grid->blocks % grid->cluster)
         sim_fault("a launch beyond the target's limits");
     int clusters = grid->blocks / grid->cluster, start = random_below(clusters);
     for (int i = 0; i < clusters; i++) {

@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { SIM_MAX_CLUSTER = 8, SIM_MAX_THREADS = 1024 };
+
 typedef struct {
     void (*kernel)(void); /* takes `parameter_count` pointers */
     void *const *parameters;
@@ -19,7 +21,7 @@ typedef struct {
     bool overlaps;
 } sim_grid;
 
-void sim_run(const sim_grid *grid);
+void sim_run(const sim_grid *launched);
 
 /* Ends the process: a kernel that breaks the hardware's rules has no result to compare. */
 __attribute__((noreturn)) void sim_fault(const char *what);
@@ -27,13 +29,22 @@ __attribute__((noreturn)) void sim_fault(const char *what);
 int sim_thread(void);
 int sim_block(void);
 int sim_blocks(void);
+int sim_rank(void); /* of the block in its cluster */
 uint8_t *sim_shared(void);
 /* The same place in the shared memory of another block of the cluster. */
 const void *sim_cluster_address(const void *own, int rank);
 
 void sim_barrier(void);
 void sim_cluster_barrier(void);
+void sim_partial_barrier(int id, int threads, bool waits);
 void sim_wait_for_inputs(void);
+/* A fault in an overlapping kernel that has not yet waited for its inputs. */
+void sim_touch_global_memory(void);
+
+/* A thread that waits for another spins, and says when it has got past. A block in which all spin
+ * and none gets past is deadlocked. */
+void sim_spin(void);
+void sim_progress(void);
 
 /* Once the whole wave has arrived, calls `instruction` with every lane's operands. */
 typedef void (*sim_instruction)(void *const *lanes, int wave);

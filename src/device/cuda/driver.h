@@ -17,13 +17,21 @@
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                          \
     X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                                    \
     X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)                                    \
-    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                           \
+    X(CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                                            \
+    X(CU_TENSOR_MAP_INTERLEAVE_NONE, 0)                                                            \
+    X(CU_TENSOR_MAP_SWIZZLE_128B, 3)                                                               \
+    X(CU_TENSOR_MAP_L2_PROMOTION_L2_128B, 2)                                                       \
+    X(CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)
 
 #define UM_CUDA_ENUMERATOR(name, value) UM_##name = (value),
 enum { UM_CUDA_CONSTANTS(UM_CUDA_ENUMERATOR) };
 
 #ifndef UM_CUDA_REAL_TYPES
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUstreamCaptureMode;
+typedef unsigned CUtensorMapDataType, CUtensorMapInterleave, CUtensorMapSwizzle,
+    CUtensorMapL2promotion, CUtensorMapFloatOOBfill;
+typedef void CUtensorMap;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
@@ -72,6 +80,10 @@ typedef struct um_cuda_launch {
 /* Every driver that runs our sm_90a code has these; older ones need not. */
 #define UM_CUDA_HOPPER_FUNCTIONS(X)                                                                \
     X(CUresult, cuLaunchKernelEx, (const CUlaunchConfig *, CUfunction, void **, void **))          \
+    X(CUresult, cuTensorMapEncodeTiled,                                                            \
+      (CUtensorMap *, CUtensorMapDataType, uint32_t, void *, const uint64_t *, const uint64_t *,   \
+       const uint32_t *, const uint32_t *, CUtensorMapInterleave, CUtensorMapSwizzle,              \
+       CUtensorMapL2promotion, CUtensorMapFloatOOBfill))                                           \
     X(CUresult, cuOccupancyMaxActiveClusters, (int *, CUfunction, const CUlaunchConfig *))
 
 /* From CUDA 12.4. */

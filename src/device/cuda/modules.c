@@ -18,7 +18,7 @@ typedef struct {
 /* Best first. Machine code needs a driver of its compiler's major version; PTX runs on any later
  * card and driver. */
 static const code_kind kinds[] = {
-    {"sm_90a", UM_TARGET_SM90, 90, 90, UM_NVCC_MAJOR * 1000, UM_MATRIX | UM_CLUSTERS},
+    {"sm_90a", UM_TARGET_SM90, 90, 90, UM_NVCC_MAJOR * 1000, UM_MATRIX | UM_CLUSTERS | UM_HOPPER},
     {"sm_80", UM_TARGET_SM80, 80, 89, UM_NVCC_MAJOR * 1000, UM_MATRIX},
     {"ptx80", UM_TARGET_SM80, 80, INT32_MAX, 0, UM_MATRIX},
     {"ptx70", UM_TARGET_SM70, 70, INT32_MAX, 0, 0},

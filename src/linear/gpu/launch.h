@@ -8,12 +8,15 @@ UM_INLINE const um_linear_job *um_as_linear(const um_job *job) {
     return (const um_linear_job *)job;
 }
 
-bool um_linear_matrix_fits(const um_job *job);
+bool um_linear_hopper_fits(const um_job *base);
+um_status um_linear_hopper_run(const um_job *base);
+
+bool um_linear_matrix_fits(const um_job *base);
 int64_t um_linear_matrix_workspace(const um_job *job);
-um_status um_linear_matrix_run(const um_job *job);
+um_status um_linear_matrix_run(const um_job *base);
 
 bool um_linear_rows_fits(const um_job *job);
-um_status um_linear_rows_run(const um_job *job);
-um_status um_linear_tiled_run(const um_job *job);
+um_status um_linear_rows_run(const um_job *base);
+um_status um_linear_tiled_run(const um_job *base);
 
 #endif

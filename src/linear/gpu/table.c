@@ -4,9 +4,18 @@
 
 /* The fused kernels decode the weights again for each block of tokens. Past these counts it is
  * quicker to decode once, into memory. */
-enum { MATRIX_MOST_TOKENS = 192, ROWS_MOST_TOKENS = 8, ROWS_MOST_TOKENS_WITHOUT_BLAS = 32 };
+enum {
+    HOPPER_MOST_TOKENS = 256,
+    MATRIX_MOST_TOKENS = 128,
+    ROWS_MOST_TOKENS = 8,
+    ROWS_MOST_TOKENS_WITHOUT_BLAS = 32
+};
 
 static bool has_blas(const um_job *job) { return job->context->features & UM_BLAS; }
+
+static bool hopper_suits(const um_job *job) {
+    return um_as_linear(job)->m <= HOPPER_MOST_TOKENS || !has_blas(job);
+}
 
 static bool matrix_suits(const um_job *job) {
     return um_as_linear(job)->m <= MATRIX_MOST_TOKENS || !has_blas(job);
@@ -46,6 +55,11 @@ static um_status blas_run(const um_job *base) {
 }
 
 const um_kernel um_linear_gpu_kernels[] = {
+    {.name = "q4_hopper",
+     .needs = UM_HOPPER,
+     .fits = um_linear_hopper_fits,
+     .suits = hopper_suits,
+     .run = um_linear_hopper_run},
     {.name = "q4_matrix",
      .needs = UM_MATRIX,
      .fits = um_linear_matrix_fits,

@@ -96,12 +96,5 @@ UM_INLINE um_f32x4 um_cluster_load(const um_f32x4 *address, int rank) {
     return *(const um_f32x4 *)sim_cluster_address(address, rank);
 }
 
-/* Reads the last byte, so that ASan sees a hint that leaves its buffer. */
-UM_INLINE void um_prefetch(const uint8_t *from, int bytes) {
-    if (bytes <= 0 || ((uintptr_t)from | (uintptr_t)bytes) % 16)
-        sim_fault("a misaligned prefetch");
-    (void)((const volatile uint8_t *)from)[bytes - 1];
-}
-
 #endif
 #endif

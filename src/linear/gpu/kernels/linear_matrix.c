@@ -3,7 +3,7 @@
 #include "linear/gpu/kernels/matrix_variants.h"
 
 #define ENTRY(name, tokens, dtype, group)                                                          \
-    UM_KERNEL(UM_MATRIX_THREADS(UM_TARGET, tokens), 1)                                             \
+    UM_KERNEL(UM_MATRIX_THREADS(UM_TARGET), 1)                                                     \
     name(UM_PACKED_BUFFERS, UM_BUFFER(const uint8_t, x), UM_BUFFER(const uint8_t, bias),           \
          UM_BUFFER(uint8_t, y), UM_BUFFER(float, partial_sums), UM_ARGS(um_matrix_args)) {         \
         const um_matrix_operands io = {UM_PACKED_VIEW,      UM_AT(x),       UM_AT(bias), UM_AT(y), \

@@ -29,7 +29,6 @@ typedef struct {
     int rows, tokens, depth; /* those that exist */
     int lane, row_wave, depth_wave;
     int loader; /* this thread's place among those that load; negative for the others */
-    bool multiplies;
 } um_matrix_block;
 
 typedef struct {
@@ -40,25 +39,27 @@ typedef struct {
 UM_INLINE um_matrix_block um_matrix_block_of(um_matrix_geometry g, int dtype, int group,
                                              const um_matrix_args *args, um_matrix_operands io) {
     const uint32_t thread = (uint32_t)um_thread(), index = (uint32_t)um_block();
-    const uint32_t place = index / (uint32_t)args->splits;
+    /* Division would hold up the first loads, so the usual cases do without. */
+    const uint32_t place = (uint32_t)((uint64_t)index * args->split_reciprocal >> 31);
+    const uint32_t row_block =
+        args->token_blocks == 1 ? place : place / (uint32_t)args->token_blocks;
     um_matrix_block b;
     b.g = g;
     b.dtype = dtype;
     b.group = group;
     b.args = args;
     b.io = io;
-    b.first_row = (int64_t)(place / (uint32_t)args->token_blocks) * args->block_rows;
-    b.first_token = (int64_t)(place % (uint32_t)args->token_blocks) * g.tokens;
-    b.split = (int)(index % (uint32_t)args->splits);
+    b.first_row = (int64_t)row_block * args->block_rows;
+    b.first_token = (int64_t)(place - row_block * (uint32_t)args->token_blocks) * g.tokens;
+    b.split = (int)(index - place * (uint32_t)args->splits);
     b.first_step = b.split * args->split_depth;
     b.rows = (int)um_min64(args->block_rows, args->n - b.first_row);
     b.tokens = (int)um_min64(g.tokens, args->m - b.first_token);
     b.depth = um_min(args->split_depth, args->k - b.first_step);
     b.lane = (int)(thread % UM_WAVE);
-    b.row_wave = um_keep((int)(thread / UM_WAVE) / g.depth_waves);
+    b.row_wave = (int)(thread / UM_WAVE) / g.depth_waves;
     b.depth_wave = (int)(thread / UM_WAVE) % g.depth_waves;
     b.loader = (int)thread - (g.threads - um_matrix_loaders(g));
-    b.multiplies = !g.loaders || b.loader < 0;
     return b;
 }
 
@@ -66,6 +67,24 @@ UM_INLINE um_matrix_block um_matrix_block_of(um_matrix_geometry g, int dtype, in
 UM_INLINE int um_matrix_tile_row(const um_matrix_block *b, int tile) {
     return (tile * b->g.row_waves + b->row_wave) * 16;
 }
+
+/* A byte of two codes indexes their two 16-bit values. The table has a copy in each bank, and a
+ * lane uses its own, so lookups never conflict. The first 256 threads fill it. */
+UM_INLINE void um_matrix_fill_table(const um_matrix_block *b) {
+    const uint32_t thread = (uint32_t)um_thread(), quads = (uint32_t)b->g.table_copies / 4;
+    const int format = b->args->weight.format;
+    const float second = um_code_value(format, thread / quads % 16);
+    UM_UNROLL
+    for (uint32_t pass = 0; pass < quads; pass++) {
+        uint32_t pair = um_pack(
+            b->dtype, um_code_value(format, pass * 16 / quads + thread / quads / 16), second);
+        um_u32x4 copies = {{pair, pair, pair, pair}};
+        ((UM_LDS um_u32x4 *)b->io.shared)[pass * 256 + thread] = copies;
+    }
+}
+
+/* Column c of a tile of 8 tokens takes this one, so that neighbouring columns are 4 apart. */
+UM_INLINE int um_matrix_interleave(int column) { return column % 2 * 4 + column / 2; }
 
 /* The flat index of the block's first weight in a row. */
 UM_INLINE int64_t um_matrix_row_start(const um_matrix_block *b, int row) {

@@ -15,7 +15,8 @@ UM_INLINE UM_LDS float *um_matrix_sum_at(const um_matrix_block *b, int wave, int
            (wave * b->g.tokens + token) * um_matrix_sum_stride(b->g) + row;
 }
 
-UM_INLINE void um_matrix_spill_sums(const um_matrix_block *b, const um_matrix_sums *sums) {
+UM_INLINE void um_matrix_spill_sums(const um_matrix_block *b, const um_matrix_sums *sums,
+                                    bool interleaved) {
     UM_UNROLL
     for (int tile = 0; tile < b->g.wave_tiles; tile++) {
         UM_UNROLL
@@ -23,7 +24,10 @@ UM_INLINE void um_matrix_spill_sums(const um_matrix_block *b, const um_matrix_su
             UM_UNROLL
             for (int i = 0; i < UM_TILE_SUMS; i++)
                 *um_matrix_sum_at(b, b->depth_wave,
-                                  t * UM_TILE_TOKENS + um_tile_sum_token(b->lane, i),
+                                  t * UM_TILE_TOKENS +
+                                      (interleaved
+                                           ? um_matrix_interleave(um_tile_sum_token(b->lane, i))
+                                           : um_tile_sum_token(b->lane, i)),
                                   um_matrix_tile_row(b, tile) + um_tile_sum_row(b->lane, i)) =
                     sums->at[tile][t][i];
         }
@@ -36,9 +40,8 @@ typedef struct {
 } um_matrix_quad;
 
 UM_INLINE um_matrix_quad um_matrix_quad_of(const um_matrix_block *b, int index) {
-    const uint32_t row_quads = (uint32_t)um_matrix_rows(b->g) / 4;
-    um_matrix_quad quad = {(int)((uint32_t)index / row_quads),
-                           (int)((uint32_t)index % row_quads * 4)};
+    const int rows = um_matrix_rows(b->g), shift = rows == 64 ? 4 : 5; /* or 128 */
+    um_matrix_quad quad = {index >> shift, index * 4 & (rows - 1)};
     return quad;
 }
 
@@ -50,8 +53,9 @@ UM_INLINE UM_LDS um_f32x4 *um_matrix_quad_at(const um_matrix_block *b, int wave,
 UM_INLINE um_f32x4 um_matrix_block_sum(const um_matrix_block *b, um_matrix_quad quad) {
     um_f32x4 sum = *um_matrix_quad_at(b, 0, quad);
     UM_UNROLL
-    for (int wave = 1; wave < b->g.depth_waves; wave++)
-        sum = um_add4(sum, *um_matrix_quad_at(b, wave, quad));
+    for (int wave = 1; wave < UM_MATRIX_MULTIPLIERS / 32; wave++)
+        if (wave < b->g.depth_waves)
+            sum = um_add4(sum, *um_matrix_quad_at(b, wave, quad));
     return sum;
 }
 
@@ -82,11 +86,13 @@ UM_INLINE void um_matrix_store_quad(const um_matrix_block *b, um_matrix_quad qua
 UM_INLINE void um_matrix_finish_cluster(const um_matrix_block *b, int quads) {
     const int splits = b->args->splits;
     if (b->g.depth_waves > 1)
-        for (int i = um_thread(); i < quads; i += b->g.threads)
-            *um_matrix_quad_at(b, 0, um_matrix_quad_of(b, i)) =
-                um_matrix_block_sum(b, um_matrix_quad_of(b, i));
+        UM_NO_UNROLL
+    for (int i = um_thread(); i < quads; i += b->g.threads)
+        *um_matrix_quad_at(b, 0, um_matrix_quad_of(b, i)) =
+            um_matrix_block_sum(b, um_matrix_quad_of(b, i));
     um_cluster_barrier();
     const int first = (um_thread() / UM_WAVE * splits + b->split) * UM_WAVE + b->lane;
+    UM_NO_UNROLL
     for (int i = first; i < quads; i += b->g.threads * splits) {
         um_matrix_quad quad = um_matrix_quad_of(b, i);
         um_f32x4 parts[UM_MATRIX_MAX_CLUSTER], zero = {{0, 0, 0, 0}};
@@ -103,11 +109,8 @@ UM_INLINE void um_matrix_finish_cluster(const um_matrix_block *b, int quads) {
 }
 #endif
 
-UM_INLINE void um_matrix_finish(const um_matrix_block *b, const um_matrix_sums *sums) {
+UM_INLINE void um_matrix_finish(const um_matrix_block *b) {
     const int quads = b->tokens * (um_matrix_rows(b->g) / 4);
-    um_barrier();
-    if (b->multiplies)
-        um_matrix_spill_sums(b, sums);
     um_barrier();
 #ifdef UM_HAS_CLUSTERS
     if (b->args->clustered) {
@@ -115,6 +118,7 @@ UM_INLINE void um_matrix_finish(const um_matrix_block *b, const um_matrix_sums *
         return;
     }
 #endif
+    UM_NO_UNROLL
     for (int i = um_thread(); i < quads; i += b->g.threads) {
         um_matrix_quad quad = um_matrix_quad_of(b, i);
         um_f32x4 sum = um_matrix_block_sum(b, quad);

@@ -7,10 +7,12 @@
 #include "quant/gpu/kernels/packed_args.h"
 
 #define UM_MATRIX_MAX_TOKENS 64
-#define UM_MATRIX_MAX_WAVE_TILES 8
+#define UM_MATRIX_MAX_WAVE_TILES 4
 #define UM_MATRIX_MAX_THREAD_SCALES 16
 #define UM_MATRIX_MAX_CLUSTER 8
-#define UM_MATRIX_THREADS(target, tokens) 256
+#define UM_MATRIX_MULTIPLIERS 256
+#define UM_MATRIX_LOADERS(target) (UM_TARGET_IS_NVIDIA(target) ? 128 : 0)
+#define UM_MATRIX_THREADS(target) (UM_MATRIX_MULTIPLIERS + UM_MATRIX_LOADERS(target))
 #define UM_SUM_THREADS 256
 
 typedef struct {
@@ -20,7 +22,7 @@ typedef struct {
     int32_t depth, stages;         /* the ring: steps along k in a stage, and stages */
     int32_t span;                  /* scales of a row that are staged at a time */
     int32_t table_copies;
-    int32_t loaders, stagger;
+    int32_t loaders; /* threads that only load; 0 if all threads both load and multiply */
 } um_matrix_geometry;
 
 typedef struct {
@@ -29,31 +31,36 @@ typedef struct {
     int32_t k, dtype;
     int32_t block_rows, token_blocks;
     int32_t splits, split_depth; /* blocks that divide k, and the part of each */
-    int32_t prefetch_depth;
+    uint32_t split_reciprocal;   /* 2^31 / splits, rounded up */
     int32_t clustered; /* the splits form a cluster; otherwise they leave their sums in memory */
 } um_matrix_args;
 
+/* A block has 128 rows. The rest is as deep as the target's shared memory allows. */
 UM_INLINE um_matrix_geometry um_matrix_geometry_of(int target, int tokens) {
-    um_matrix_geometry g = {tokens, UM_MATRIX_THREADS(target, tokens), 2, 4, 0, 256, 4, 16, 32, 0,
-                            0};
+    const int waves = UM_MATRIX_MULTIPLIERS / UM_TARGET_WAVE(target);
+    um_matrix_geometry g = {0};
+    g.tokens = tokens > UM_TARGET_TILE_TOKENS(target) ? tokens : UM_TARGET_TILE_TOKENS(target);
+    g.threads = UM_MATRIX_THREADS(target);
+    g.loaders = UM_MATRIX_LOADERS(target);
+    g.table_copies = UM_TARGET_IS_NVIDIA(target) ? 32 : 16;
     if (target == UM_TARGET_SM90) {
-        g.stages = tokens > 32 ? 3 : 4;
+        g.depth_waves = tokens <= 16 ? 4 : 2;
+        g.depth = tokens <= 16 ? 512 : 128;
+        g.stages = tokens <= 16 ? 3 : 5;
+        g.span = tokens <= 16 ? 16 : 8;
     } else if (target == UM_TARGET_SM80) {
-        g.row_waves = 4;
-        g.wave_tiles = 2;
+        g.depth_waves = 2;
         g.depth = 128;
-        g.stages = tokens > 32 ? 2 : tokens > 16 ? 2 : 3;
-        g.span = tokens > 32 ? 4 : 8;
+        g.stages = tokens <= 16 ? 4 : tokens <= 32 ? 3 : 2;
+        g.span = 4;
     } else {
-        g.tokens = tokens > UM_TARGET_TILE_TOKENS(target) ? tokens : UM_TARGET_TILE_TOKENS(target);
-        g.row_waves = g.threads / UM_TARGET_WAVE(target);
-        g.wave_tiles = 8 / g.row_waves;
+        g.depth_waves = 1;
         g.depth = 64;
         g.stages = 2;
         g.span = 8;
-        g.table_copies = 16;
     }
-    g.depth_waves = g.threads / UM_TARGET_WAVE(target) / g.row_waves;
+    g.row_waves = waves / g.depth_waves;
+    g.wave_tiles = 8 / g.row_waves;
     return g;
 }
 

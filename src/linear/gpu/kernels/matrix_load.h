@@ -4,45 +4,10 @@
 
 #include "linear/gpu/kernels/matrix_block.h"
 
-/* A byte of two codes indexes their two 16-bit values. The table has a copy in each bank, and a
- * lane uses its own, so lookups never conflict. */
-UM_INLINE void um_matrix_fill_table(const um_matrix_block *b) {
-    const int format = b->args->weight.format, quads = b->g.table_copies / 4;
-    UM_UNROLL
-    for (int first = 0; first < 256 * quads; first += b->g.threads) {
-        uint32_t i = (uint32_t)(first + um_thread()), byte = i / (uint32_t)quads;
-        uint32_t pair = um_pack(b->dtype, um_code_value(format, byte / 16 % 16),
-                                um_code_value(format, byte % 16));
-        um_u32x4 copies = {{pair, pair, pair, pair}};
-        if (256 * quads % b->g.threads == 0 || byte < 256)
-            ((UM_LDS um_u32x4 *)b->io.shared)[i] = copies;
-    }
-}
-
 UM_INLINE void um_matrix_fill_map(const um_matrix_block *b) {
     UM_LDS float *map = (UM_LDS float *)(b->io.shared + um_matrix_map_at(b->g));
     if (um_thread() < 256)
         map[um_thread()] = um_nested_value(b->io.weight.nested_map, (uint32_t)um_thread());
-}
-
-/* Whole lines of [first, end) only, since a hint need not be exact but must stay inside. */
-UM_INLINE void um_prefetch_range(const UM_GLOBAL uint8_t *base, int64_t first, int64_t end) {
-    first &= ~(int64_t)15;
-    int bytes = (int)(end - first) & ~15;
-    if (bytes)
-        um_prefetch(base + first, bytes);
-}
-
-/* Keeps memory busy while the kernel before this one drains. */
-UM_INLINE void um_matrix_prefetch(const um_matrix_block *b) {
-    const int shift = b->args->weight.block_shift, scale_bytes = b->io.weight.nested_scales ? 1 : 4;
-    if (um_thread() >= b->rows || b->first_token)
-        return;
-    int64_t first = um_matrix_row_start(b, um_thread());
-    int64_t end = first + um_min(b->depth, b->args->prefetch_depth);
-    um_prefetch_range(b->io.weight.scales, (first >> shift) * scale_bytes,
-                      (end >> shift) * scale_bytes);
-    um_prefetch_range(b->io.weight.data, first >> 1, end >> 1);
 }
 
 /* A thread's share of copying rows of one array into the ring, 16 bytes at a time. */

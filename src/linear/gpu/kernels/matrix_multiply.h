@@ -135,60 +135,73 @@ UM_INLINE void um_matrix_add_own_tiles(const um_matrix_block *b, const um_matrix
         um_matrix_add_stage(b, reader, sums, most / 2, stage, scales);
 }
 
-UM_INLINE void um_matrix_multiply(um_matrix_geometry g, int dtype, int group,
-                                  const um_matrix_args *args, um_matrix_operands io) {
-    const um_matrix_block b = um_matrix_block_of(g, dtype, group, args, io);
+/* A thread's way through k. With waves that only load, each role has its own copy of the loop,
+ * and so its own use of the registers; both meet the same barriers. */
+UM_INLINE void um_matrix_stream(const um_matrix_block *b, bool loads, bool multiplies,
+                                um_matrix_sums *sums) {
+    const um_matrix_geometry g = b->g;
     const int stage_bytes = um_matrix_stage_bytes(g), ring_bytes = g.stages * stage_bytes;
-    const int span_depth = g.span * group;
-    UM_LDS uint8_t *ring = io.shared + um_matrix_ring_at(g);
-    um_matrix_feed feed = um_matrix_feed_of(&b);
-    const um_matrix_reader reader = um_matrix_reader_of(&b);
-    um_matrix_prefetch(&b);
-    um_matrix_fill_table(&b);
-    um_wait_for_inputs();
-
+    const int span_depth = g.span * b->group;
+    const um_matrix_reader reader = um_matrix_reader_of(b);
+    UM_LDS uint8_t *ring = b->io.shared + um_matrix_ring_at(g);
+    um_matrix_feed feed = um_matrix_feed_of(b);
     um_matrix_span span = {{0}, {0}};
-    if (b.loader >= 0) {
-        um_matrix_fetch_span(&b, &span, 0);
+    um_wait_for_inputs();
+    if (loads) {
+        um_matrix_fetch_span(b, &span, 0);
         UM_UNROLL
         for (int stage = 0; stage < g.stages - 1; stage++)
-            um_matrix_feed_stage(&b, &feed, ring + stage * stage_bytes);
+            um_matrix_feed_stage(b, &feed, ring + stage * stage_bytes);
     }
     float offset = 0;
-    if (io.weight.nested_scales) {
-        offset = *io.weight.nested_offset;
-        um_matrix_fill_map(&b);
+    if (b->io.weight.nested_scales) {
+        offset = *b->io.weight.nested_offset;
+        um_matrix_fill_map(b);
         um_barrier();
     }
 
-    um_matrix_sums sums = {{{{0}}}};
     int ready = 0, spent = ring_bytes - stage_bytes, span_at = 0;
-    for (int first = 0; first < b.depth; first += span_depth) {
-        UM_LDS float *scales = (UM_LDS float *)(io.shared + um_matrix_scales_at(g) + span_at);
+    for (int first = 0; first < b->depth; first += span_depth) {
+        UM_LDS float *scales = (UM_LDS float *)(b->io.shared + um_matrix_scales_at(g) + span_at);
         span_at = um_matrix_span_bytes(g) - span_at;
-        if (b.loader >= 0) {
-            um_matrix_store_span(&b, &span, offset, scales);
-            if (first + span_depth < b.depth)
-                um_matrix_fetch_span(&b, &span, first + span_depth);
+        if (loads) {
+            um_matrix_store_span(b, &span, offset, scales);
+            if (first + span_depth < b->depth)
+                um_matrix_fetch_span(b, &span, first + span_depth);
         }
         UM_NO_UNROLL
-        for (int left = um_min(span_depth, b.depth - first); left > 0; left -= g.depth) {
+        for (int left = um_min(span_depth, b->depth - first); left > 0; left -= g.depth) {
             /* One barrier says both that this stage has landed and that the last is spent. */
-            um_copy_wait(g.stages - 2);
+            if (loads)
+                um_copy_wait(g.stages - 2);
             um_barrier();
-            const bool late = g.stagger && um_thread() & 128;
-            if (b.loader >= 0 && !late)
-                um_matrix_feed_stage(&b, &feed, ring + spent);
-            if (b.multiplies)
-                um_matrix_add_own_tiles(&b, &reader, &sums, ring + ready, scales);
-            if (late)
-                um_matrix_feed_stage(&b, &feed, ring + spent);
-            scales += g.depth / group;
+            if (loads)
+                um_matrix_feed_stage(b, &feed, ring + spent);
+            if (multiplies)
+                um_matrix_add_own_tiles(b, &reader, sums, ring + ready, scales);
+            scales += g.depth / b->group;
             spent = ready;
             ready = ready + stage_bytes == ring_bytes ? 0 : ready + stage_bytes;
         }
     }
-    um_matrix_finish(&b, &sums);
+    um_barrier();
+    if (multiplies)
+        um_matrix_spill_sums(b, sums, false);
+}
+
+UM_INLINE void um_matrix_multiply(um_matrix_geometry g, int dtype, int group,
+                                  const um_matrix_args *args, um_matrix_operands io) {
+    const um_matrix_block b = um_matrix_block_of(g, dtype, group, args, io);
+    um_matrix_sums sums = {{{{0}}}};
+    if (um_thread() < UM_MATRIX_MULTIPLIERS)
+        um_matrix_fill_table(&b);
+    if (!g.loaders)
+        um_matrix_stream(&b, true, true, &sums);
+    else if (b.loader >= 0)
+        um_matrix_stream(&b, true, false, &sums);
+    else
+        um_matrix_stream(&b, false, true, &sums);
+    um_matrix_finish(&b);
 }
 
 #endif

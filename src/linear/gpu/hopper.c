@@ -1,0 +1,87 @@
+/* Plans and launches the Hopper kernel. */
+#include "linear/gpu/divide.h"
+#include "linear/gpu/launch.h"
+#include "quant/gpu/launch.h"
+
+#include "linear/gpu/kernels/hopper_geometry.h"
+
+/* A longer ring is no faster, and its first loads hold up the scales'. */
+enum { RING_STAGES = 6 };
+
+typedef struct {
+    const char *function;
+    int32_t tokens, dtype;
+} variant;
+
+#define ROW(name, tokens, dtype) {#name, tokens, UM_##dtype},
+static const variant variants[] = {UM_HOPPER_VARIANTS(ROW)};
+
+bool um_linear_hopper_fits(const um_job *base) {
+    const um_linear_job *job = um_as_linear(base);
+    return um_matrix_units_take(job) && job->k % 64 == 0 && job->weight.block_shift >= 6;
+}
+
+/* The narrowest that holds the tokens. */
+static const variant *choose_variant(const um_linear_job *job) {
+    const variant *row = variants;
+    while (row->tokens < um_min(job->m, UM_MATRIX_MAX_TOKENS) || row->dtype != job->dtype)
+        row++;
+    return row;
+}
+
+static um_block_model block_model(int tokens) {
+    bool few = um_hopper_is_few(tokens);
+    return (um_block_model){.tokens = tokens,
+                            .rows = UM_HOPPER_MAX_ROWS,
+                            .depth = UM_HOPPER_DEPTH,
+                            .tile_granule = few ? 1 : 4,
+                            .tile_cost = 75 + tokens * 5 / 4,
+                            .step_cost = few ? 50 : 0};
+}
+
+/* A whole number of the waves' strides, and at least two. */
+static int32_t ring_stages(int tokens, const um_hopper_args *args) {
+    int stride = um_hopper_turn_stride(tokens, args->row_shift) / UM_HOPPER_STAGE_SLICES;
+    int64_t room = UM_TARGET_SHARED_BYTES(UM_TARGET_SM90) - (int64_t)sizeof(um_hopper_shared);
+    int64_t fitting = room / um_hopper_stage_bytes(tokens, args->matrix.block_rows);
+    return (int32_t)um_min(fitting, um_max(RING_STAGES, (int64_t)2 * stride)) / stride * stride;
+}
+
+static um_status map_operands(const um_linear_job *job, int tokens, um_hopper_args *args) {
+    const um_context *context = job->job.context;
+    const um_tiled_array codes = {.buffer = job->weight.data,
+                                  .rows = job->n,
+                                  .row_bytes = job->k / 2,
+                                  .box_rows = args->matrix.block_rows,
+                                  .box_lines = 1};
+    const um_tiled_array activations = {.buffer = job->in,
+                                        .rows = job->m,
+                                        .row_bytes = job->k * 2,
+                                        .box_rows = tokens,
+                                        .box_lines = UM_HOPPER_STAGE_SLICES};
+    UM_TRY(context->ops->map_tiles(context, &codes, &args->codes));
+    return context->ops->map_tiles(context, &activations, &args->activations);
+}
+
+um_status um_linear_hopper_run(const um_job *base) {
+    const um_linear_job *job = um_as_linear(base);
+    const variant *chosen = choose_variant(job);
+    const um_block_model model = block_model(chosen->tokens);
+    um_hopper_args args = {.matrix = um_divide_product(job, &model)};
+    args.row_shift = args.matrix.block_rows > 64;
+    args.stages = ring_stages(chosen->tokens, &args);
+    UM_TRY(map_operands(job, chosen->tokens, &args));
+    um_launch launch = {
+        .module = "linear_hopper",
+        .function = chosen->function,
+        .blocks = um_matrix_blocks(&args.matrix),
+        .threads = UM_HOPPER_THREADS,
+        .shared_bytes = UM_TARGET_SHARED_BYTES(UM_TARGET_SM90),
+        .cluster = args.matrix.splits,
+        .overlaps = true,
+        .args = &args,
+        .args_bytes = sizeof args,
+    };
+    UM_SET_BUFFERS(launch, UM_PACKED_BUFFER_LIST(&job->weight), job->bias, job->out);
+    return um_job_launch(base, &launch);
+}

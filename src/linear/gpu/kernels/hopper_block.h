@@ -1,0 +1,76 @@
+/* What one block of the Hopper kernel works on. */
+#ifndef UM_LINEAR_HOPPER_BLOCK_H
+#define UM_LINEAR_HOPPER_BLOCK_H
+
+#include "linear/gpu/kernels/matrix_block.h"
+
+#include "linear/gpu/kernels/hopper_geometry.h"
+
+#ifdef UM_SIMULATED
+#include "models/hopper.h"
+#else
+#include "kernel/vendor/hopper_ptx.h"
+#endif
+
+/* At each, the copying wave says that the mbarriers are set up, and does not wait. */
+enum { UM_HOPPER_MULTIPLIERS_READY = 1, UM_HOPPER_SCALE_LOADERS_READY = 2 };
+
+typedef struct {
+    um_matrix_block b;
+    const um_hopper_args *args;
+    um_hopper_shared *shared;
+    uint8_t *ring;
+    int wave, stage_bytes;
+    int span_shift; /* log2 of the slices in a span */
+} um_hopper_block;
+
+UM_INLINE um_hopper_block um_hopper_block_of(int tokens, int dtype, const um_hopper_args *args,
+                                             um_matrix_operands io) {
+    const int shift = um_hopper_row_wave_shift(tokens, args->row_shift);
+    um_matrix_geometry g = {0};
+    g.tokens = tokens;
+    g.threads = UM_HOPPER_THREADS;
+    g.row_waves = 1 << shift;
+    g.wave_tiles = um_hopper_is_few(tokens) ? 4 : 1;
+    g.depth_waves = UM_HOPPER_WAVES >> shift;
+    g.table_copies = 32;
+
+    um_hopper_block h;
+    h.b = um_matrix_block_of(g, dtype, 64, &args->matrix, io);
+    h.args = args;
+    h.shared = (um_hopper_shared *)io.shared;
+    h.ring = io.shared + sizeof(um_hopper_shared);
+    h.wave = um_uniform(um_thread() / 32);
+    h.stage_bytes = um_hopper_stage_bytes(tokens, args->matrix.block_rows);
+    h.span_shift = 5 - args->row_shift;
+    /* Waves four apart share a scheduler. Shifting the second four evens out a short block. */
+    h.b.row_wave = (h.wave + (um_hopper_is_few(tokens) ? h.wave / 4 : 0)) & (g.row_waves - 1);
+    h.b.depth_wave = h.wave >> shift;
+    return h;
+}
+
+UM_INLINE int um_hopper_scale_stride(const um_hopper_block *h) {
+    return (1 << h->span_shift) + UM_HOPPER_SPAN_PADDING;
+}
+
+/* Where the copy engine puts 16-byte piece `piece` of a row, so that columns span the banks. */
+UM_INLINE int um_hopper_swizzle(int row, int piece) {
+    return row * UM_HOPPER_ROW_BYTES + (piece ^ row % 8) * 16;
+}
+
+/* The two values of the byte of `word` that `pick` has a factor of 128 for. */
+UM_INLINE uint32_t um_hopper_decode(const um_hopper_block *h, uint32_t word, uint32_t pick,
+                                    int own_copy) {
+    return *(const uint32_t *)((const uint8_t *)h->shared->table +
+                               um_ptx_dp4a(word, pick, (uint32_t)own_copy));
+}
+
+/* Where in shared memory a multiplying lane starts to read. */
+typedef struct {
+    int table;
+    int codes, tokens; /* within a stage */
+    int scales;        /* within a span, in floats */
+    uint32_t pick;
+} um_hopper_reader;
+
+#endif

@@ -1,0 +1,92 @@
+/* A turn of the Hopper kernel for up to 16 tokens, on mma. A wave holds the activations in
+ * registers and uses them for four tiles of rows, which spares shared memory, the bottleneck. */
+#ifndef UM_LINEAR_HOPPER_FEW_H
+#define UM_LINEAR_HOPPER_FEW_H
+
+#include "linear/gpu/kernels/hopper_block.h"
+
+enum { UM_FEW_TILES = 4, UM_FEW_TOKEN_TILES = 2, UM_FEW_SLICES = 2 };
+
+UM_INLINE um_hopper_reader um_hopper_few_reader(const um_hopper_block *h) {
+    const int lane = h->b.lane, row = um_matrix_tile_row(&h->b, 0);
+    um_hopper_reader reader = {0};
+    reader.table = um_keep(lane * 4);
+    reader.codes = um_keep(um_hopper_activation_bytes(h->b.g.tokens) +
+                           um_hopper_swizzle(row + lane % 16, lane / 16));
+    reader.tokens =
+        um_keep(um_hopper_swizzle(um_matrix_interleave(um_tile_token(lane)), um_tile_word(lane)));
+    reader.scales = um_keep((row + um_tile_sum_row(lane, 0)) * um_hopper_scale_stride(h));
+    return reader;
+}
+
+typedef struct {
+    um_u32x4 at[UM_FEW_TOKEN_TILES][2];
+} um_few_activations;
+
+/* One slice of 16 rows. */
+UM_INLINE void um_hopper_add_tile(const um_hopper_block *h, const um_hopper_reader *reader,
+                                  um_matrix_sums *sums, int tile, const uint32_t *codes,
+                                  const float *row_scales, const um_few_activations *x) {
+    um_u32x4 weights[4];
+    UM_UNROLL
+    for (int i = 0; i < 16; i++)
+        weights[i / 4].at[i % 4] =
+            um_hopper_decode(h, codes[i / 4], 128u << i % 4 * 8, reader->table);
+    UM_UNROLL
+    for (int t = 0; t < h->b.g.tokens / 8; t++) {
+        float part[4] = {0};
+        um_tile_multiply(h->b.dtype, part, weights, &x->at[t][0]);
+        um_tile_multiply(h->b.dtype, part, weights + 2, &x->at[t][1]);
+        UM_UNROLL
+        for (int i = 0; i < 4; i++)
+            sums->at[tile][t][i] = um_fma(part[i], row_scales[i / 2], sums->at[tile][t][i]);
+    }
+}
+
+UM_INLINE void um_hopper_add_tiles(const um_hopper_block *h, const um_hopper_reader *reader,
+                                   um_matrix_sums *sums, int tiles, const uint8_t *stage,
+                                   int first_slice, const float *scales) {
+    const int tokens = h->b.g.tokens, tile_rows = h->b.g.row_waves * 16;
+    UM_UNROLL
+    for (int s = 0; s < UM_FEW_SLICES; s++) {
+        const int slice = first_slice + s;
+        uint32_t codes[UM_FEW_TILES][4];
+        um_few_activations x;
+        UM_UNROLL
+        for (int tile = 0; tile < tiles; tile++)
+            um_ptx_ldmatrix_x4(codes[tile], stage + (reader->codes ^ slice * 32) +
+                                                tile * tile_rows * UM_HOPPER_ROW_BYTES);
+        UM_UNROLL
+        for (int i = 0; i < tokens / 4; i++)
+            x.at[i / 2][i % 2] =
+                *(const um_u32x4 *)(stage + (slice * tokens + i / 2 * 8) * UM_HOPPER_ROW_BYTES +
+                                    (reader->tokens ^ i % 2 * 64));
+        UM_UNROLL
+        for (int tile = 0; tile < tiles; tile++) {
+            float row_scales[2];
+            UM_UNROLL
+            for (int r = 0; r < 2; r++) /* one load serves both slices */
+                row_scales[r] = um_bits_f32(
+                    ((const um_u32x2 *)(scales + reader->scales +
+                                        (tile * tile_rows + r * 8) * um_hopper_scale_stride(h)))
+                        ->at[s]);
+            um_hopper_add_tile(h, reader, sums, tile, codes[tile], row_scales, &x);
+        }
+    }
+}
+
+/* The count of tiles must be a constant for their loads to overlap, so each has its own copy. */
+UM_INLINE void um_hopper_few_turn(const um_hopper_block *h, const um_hopper_reader *reader,
+                                  um_matrix_sums *sums, const uint8_t *stage, int first_slice,
+                                  const float *scales) {
+    if (um_matrix_tile_row(&h->b, 3) < h->b.rows)
+        um_hopper_add_tiles(h, reader, sums, 4, stage, first_slice, scales);
+    else if (um_matrix_tile_row(&h->b, 2) < h->b.rows)
+        um_hopper_add_tiles(h, reader, sums, 3, stage, first_slice, scales);
+    else if (um_matrix_tile_row(&h->b, 1) < h->b.rows)
+        um_hopper_add_tiles(h, reader, sums, 2, stage, first_slice, scales);
+    else if (um_matrix_tile_row(&h->b, 0) < h->b.rows)
+        um_hopper_add_tiles(h, reader, sums, 1, stage, first_slice, scales);
+}
+
+#endif

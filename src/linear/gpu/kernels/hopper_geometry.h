@@ -1,0 +1,74 @@
+/* The sizes of the Hopper kernel, shared with the host code that launches it. */
+#ifndef UM_LINEAR_HOPPER_GEOMETRY_H
+#define UM_LINEAR_HOPPER_GEOMETRY_H
+
+#include "kernel/tile_map.h"
+#include "linear/gpu/kernels/matrix_geometry.h"
+
+/* Eight waves multiply, one drives the copy engine, and three load scales. */
+#define UM_HOPPER_WAVES 8
+#define UM_HOPPER_SCALE_THREADS 96
+#define UM_HOPPER_THREADS (UM_HOPPER_WAVES * 32 + 32 + UM_HOPPER_SCALE_THREADS)
+
+/* A stage is 256 steps along k, so that a row's codes are one line. A slice is 64. */
+#define UM_HOPPER_DEPTH 256
+#define UM_HOPPER_STAGE_SLICES 4
+#define UM_HOPPER_ROW_BYTES 128
+#define UM_HOPPER_MAX_STAGES 8
+
+/* A block has up to 64 << row_shift rows, and a span 32 >> row_shift scales of each. */
+#define UM_HOPPER_MAX_ROWS 128
+#define UM_HOPPER_SPAN_SCALES 2048
+#define UM_HOPPER_SPAN_PADDING 4
+
+typedef struct {
+    um_tile_map codes, activations;
+    um_matrix_args matrix;
+    int32_t row_shift;
+    int32_t stages;
+} um_hopper_args;
+
+/* Shared memory. The ring follows: each stage has activations and then codes. */
+typedef struct __attribute__((aligned(1024))) {
+    uint32_t table[256][32];
+    float map[256];
+    float spans[2][UM_HOPPER_SPAN_SCALES + UM_HOPPER_MAX_ROWS * UM_HOPPER_SPAN_PADDING];
+    uint64_t stage_full[UM_HOPPER_MAX_STAGES], stage_free[UM_HOPPER_MAX_STAGES];
+    uint64_t span_full[2], span_free[2];
+} um_hopper_shared;
+
+/* Few tokens go to mma, with four tiles of rows to a wave. More go to wgmma, with one. */
+UM_INLINE bool um_hopper_is_few(int tokens) { return tokens <= 16; }
+
+/* The slices that a wave takes in one turn. */
+UM_INLINE int um_hopper_turn_slices(int tokens) { return um_hopper_is_few(tokens) ? 2 : 4; }
+
+/* log2 of the waves that take different rows. Those that share rows take turns along k. */
+UM_INLINE int um_hopper_row_wave_shift(int tokens, int row_shift) {
+    return row_shift + (um_hopper_is_few(tokens) ? 0 : 2);
+}
+
+/* From one turn of a wave to its next. */
+UM_INLINE int um_hopper_turn_stride(int tokens, int row_shift) {
+    return (UM_HOPPER_WAVES >> um_hopper_row_wave_shift(tokens, row_shift)) *
+           um_hopper_turn_slices(tokens);
+}
+
+UM_INLINE int um_hopper_activation_bytes(int tokens) { return tokens * UM_HOPPER_DEPTH * 2; }
+
+UM_INLINE int um_hopper_stage_bytes(int tokens, int block_rows) {
+    return um_hopper_activation_bytes(tokens) + block_rows * UM_HOPPER_ROW_BYTES;
+}
+
+/* Every entry point: name, tokens and dtype. */
+#define UM_HOPPER_VARIANTS(X)                                                                      \
+    X(um_linear_q4_hopper_m8_f16, 8, F16)                                                          \
+    X(um_linear_q4_hopper_m8_bf16, 8, BF16)                                                        \
+    X(um_linear_q4_hopper_m16_f16, 16, F16)                                                        \
+    X(um_linear_q4_hopper_m16_bf16, 16, BF16)                                                      \
+    X(um_linear_q4_hopper_m32_f16, 32, F16)                                                        \
+    X(um_linear_q4_hopper_m32_bf16, 32, BF16)                                                      \
+    X(um_linear_q4_hopper_m64_f16, 64, F16)                                                        \
+    X(um_linear_q4_hopper_m64_bf16, 64, BF16)
+
+#endif

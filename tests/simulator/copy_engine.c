@@ -1,0 +1,103 @@
+#include "copy_engine.h"
+
+#include <stddef.h>
+#include <string.h>
+
+#include "simulator.h"
+
+enum { LINE_BYTES = 128, SWIZZLE_BYTES = 8 * LINE_BYTES, MAX_BOXES = 512, INITIALISED = 0x5a };
+
+typedef struct {
+    int32_t bytes;
+    uint8_t arrivals, pending, parity, initialised;
+} mbarrier;
+
+typedef struct {
+    uint8_t *to;
+    sim_tile_map map;
+    int column, row, line;
+    mbarrier *barrier;
+} box;
+
+static box boxes[MAX_BOXES];
+static int box_count;
+
+static mbarrier *checked(uint64_t *barrier) {
+    if (((mbarrier *)barrier)->initialised != INITIALISED)
+        sim_fault("an mbarrier was used before it was set up");
+    return (mbarrier *)barrier;
+}
+
+static void end_phase_if_due(mbarrier *barrier) {
+    if (barrier->pending || barrier->bytes)
+        return;
+    barrier->pending = barrier->arrivals;
+    barrier->parity ^= 1;
+}
+
+void sim_mbarrier_init(uint64_t *barrier, int arrivals) {
+    *(mbarrier *)barrier = (mbarrier){0, (uint8_t)arrivals, (uint8_t)arrivals, 0, INITIALISED};
+}
+
+void sim_mbarrier_arrive(uint64_t *barrier, int expected_bytes) {
+    mbarrier *state = checked(barrier);
+    if (!state->pending)
+        sim_fault("more arrivals than an mbarrier expects");
+    state->bytes += expected_bytes;
+    state->pending--;
+    end_phase_if_due(state);
+}
+
+uint8_t *sim_swizzled(const uint8_t *address) {
+    ptrdiff_t offset = address - sim_shared();
+    return sim_shared() + (offset ^ offset / LINE_BYTES % 8 * 16);
+}
+
+static int box_bytes(const sim_tile_map *map) {
+    return map->box_lines * map->box_rows * LINE_BYTES;
+}
+
+void sim_copy_box(uint8_t *to, const um_tile_map *map, int column, int row, int line,
+                  uint64_t *barrier) {
+    sim_touch_global_memory();
+    if ((to - sim_shared()) % SWIZZLE_BYTES || column % 16)
+        sim_fault("a misaligned box");
+    if (box_count == MAX_BOXES)
+        sim_fault("more boxes on their way than the simulator holds");
+    box *started = &boxes[box_count++];
+    *started =
+        (box){.to = to, .column = column, .row = row, .line = line, .barrier = checked(barrier)};
+    memcpy(&started->map, map, sizeof started->map);
+    memset(to, 0xff, (size_t)box_bytes(&started->map));
+}
+
+static void land(const box *copy) {
+    const sim_tile_map *map = &copy->map;
+    for (int at = 0; at < box_bytes(map); at += 16) {
+        int64_t row = copy->row + at / LINE_BYTES % map->box_rows;
+        int64_t line = copy->line + at / LINE_BYTES / map->box_rows;
+        int64_t column = copy->column + line * LINE_BYTES + at % LINE_BYTES;
+        if (row < map->rows && column < map->row_bytes)
+            memcpy(sim_swizzled(copy->to + at), map->base + row * map->row_bytes + column, 16);
+        else
+            memset(sim_swizzled(copy->to + at), 0, 16);
+    }
+    copy->barrier->bytes -= box_bytes(map);
+    end_phase_if_due(copy->barrier);
+}
+
+void sim_mbarrier_wait(uint64_t *barrier, int parity) {
+    mbarrier *state = checked(barrier);
+    while (state->parity == parity) {
+        int kept = 0;
+        for (int i = 0; i < box_count; i++)
+            if (boxes[i].barrier == state)
+                land(&boxes[i]);
+            else
+                boxes[kept++] = boxes[i];
+        box_count = kept;
+        if (state->parity == parity)
+            sim_spin();
+    }
+    sim_progress();
+}
