@@ -4,6 +4,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/gpu_targets.cmake)
 set(UNMOAT_PORTABLE_KERNELS
   src/device/kernels/memory.c
   src/quant/gpu/kernels/dequantize.c
+  src/quant/gpu/kernels/nest.c
   src/quant/gpu/kernels/quantize.c
   src/linear/gpu/kernels/linear_portable.c)
 set(UNMOAT_MATRIX_KERNELS src/linear/gpu/kernels/linear_matrix.c)

@@ -108,6 +108,11 @@ UM_INLINE void um_copy_close_batch(void) {}
 UM_INLINE void um_copy_wait(int pending) {}
 #endif
 
+#ifndef UM_HAS_PREFETCH
+/* A hint that this address, which must be valid, will soon be read. */
+UM_INLINE void um_prefetch(const UM_GLOBAL void *address) {}
+#endif
+
 #ifndef UM_HAS_OVERLAP
 /* A launch marked `overlaps` may start while the kernel before it runs. Until this call it may
  * only prefetch into the coherent cache: its inputs may be unwritten, and its outputs still be

@@ -8,13 +8,16 @@
  * block calls it; `scratch` holds a float a thread. */
 UM_INLINE float um_group_max(float value, int width, UM_LDS float *scratch) {
     UM_UNROLL
-    for (int mask = 1; mask < UM_EXCHANGE_WIDTH; mask *= 2)
-        if (mask < width)
-            value = um_fmax(value, um_exchange(value, mask));
+    for (int mask = 1; mask < UM_EXCHANGE_WIDTH; mask *= 2) {
+        if (mask >= width)
+            return value;
+        value = um_fmax(value, um_exchange(value, mask));
+    }
     if (width <= UM_EXCHANGE_WIDTH)
         return value;
     scratch[um_thread()] = value;
     um_barrier();
+    UM_NO_UNROLL
     for (int i = 0; i < width; i += UM_EXCHANGE_WIDTH)
         value = um_fmax(value, scratch[(um_thread() & -width) + i]);
     um_barrier();

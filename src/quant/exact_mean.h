@@ -13,18 +13,27 @@ typedef struct {
     uint64_t limb[UM_SUM_LIMBS];
 } um_exact_sum;
 
-/* Adds the f32 with these bits. The scales of blocks with no finite size count as zero. */
-UM_INLINE void um_exact_add(um_exact_sum *sum, uint32_t bits) {
-    uint32_t exponent = bits >> 23;
-    if (exponent >= 255)
-        return;
-    uint32_t place = exponent ? exponent - 1 : 0, first = place / UM_SUM_LIMB_BITS;
+/* What an f32 adds to limb `first` and to the next. */
+typedef struct {
+    uint32_t first, low, high;
+} um_exact_term;
+
+/* The scales of blocks with no finite size count as zero. */
+UM_INLINE um_exact_term um_exact_split(uint32_t bits) {
+    bits = bits >> 23 >= 255 ? 0 : bits;
+    uint32_t exponent = bits >> 23, place = exponent ? exponent - 1 : 0;
     uint64_t value = (uint64_t)((bits & 0x7fffff) | (exponent ? 0x800000 : 0))
                      << place % UM_SUM_LIMB_BITS;
-    uint32_t low = (uint32_t)value & 0xffffff, high = (uint32_t)(value >> UM_SUM_LIMB_BITS);
-    /* Every limb is visited, since a run-time index would move them out of a GPU's registers. */
-    for (uint32_t i = 0; i < UM_SUM_LIMBS; i++)
-        sum->limb[i] += i == first ? low : i == first + 1 ? high : 0;
+    um_exact_term term = {place / UM_SUM_LIMB_BITS, (uint32_t)value & 0xffffff,
+                          (uint32_t)(value >> UM_SUM_LIMB_BITS)};
+    return term;
+}
+
+/* Adds the f32 with these bits. */
+UM_INLINE void um_exact_add(um_exact_sum *sum, uint32_t bits) {
+    um_exact_term term = um_exact_split(bits);
+    sum->limb[term.first] += term.low;
+    sum->limb[term.first + 1] += term.high;
 }
 
 /* The bits of the f32 nearest to sum / count, ties to even; 0 for a count of 0. */

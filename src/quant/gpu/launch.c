@@ -1,12 +1,9 @@
 #include "quant/gpu/launch.h"
 
-#include "quant/exact_mean.h"
 #include "quant/reference.h"
 
 /* Enough to even out the units, and few enough that each block reuses its table of cells. */
-enum { QUANTIZE_BLOCKS_PER_UNIT = 24, SCALES_PER_SUMMING_BLOCK = 2048 };
-
-_Static_assert(UM_CODEC_THREADS == UM_NESTED_BLOCK, "a thread nests one scale");
+enum { QUANTIZE_BLOCKS_PER_UNIT = 12, NEST_BLOCKS_PER_UNIT = 4 };
 
 static um_launch codec_launch(const char *module, const char *function, const um_codec_args *args) {
     return (um_launch){.module = module,
@@ -17,9 +14,13 @@ static um_launch codec_launch(const char *module, const char *function, const um
                        .args_bytes = sizeof *args};
 }
 
+/* At least one, since even an empty tensor has an offset. */
+static int32_t nest_blocks(const um_packed *packed, int64_t most) {
+    return (int32_t)um_min(um_max(um_ceil_div(packed->blocks, UM_NEST_CHUNK), 1), most);
+}
+
 static int32_t partial_sums(const um_packed *packed) {
-    int64_t wanted = um_ceil_div(packed->blocks, SCALES_PER_SUMMING_BLOCK);
-    return (int32_t)um_min(um_max(wanted, 1), UM_CODEC_THREADS);
+    return nest_blocks(packed, UM_CODEC_THREADS);
 }
 
 /* The workspace of a nesting job: the f32 scales, then their partial sums. */
@@ -45,39 +46,29 @@ static um_status encode_values(const um_quantize_job *job, const um_codec_args *
     return um_job_launch(&job->job, &launch);
 }
 
-static um_status find_offset(const um_quantize_job *job, const um_codec_args *args) {
+static um_status nest_scales(const um_quantize_job *job, const um_codec_args *args) {
+    const um_packed *packed = &job->packed;
     um_buffer scales = job->job.workspace, sums = um_buffer_at(scales, partial_sums_at(&job->job));
-    um_launch launch = codec_launch("quantize", "um_sum_scales", args);
+    um_launch launch = codec_launch("nest", "um_sum_scales", args);
     launch.blocks = args->partial_sums;
-    launch.shared_bytes = UM_CODEC_THREADS * sizeof(um_exact_sum);
+    launch.shared_bytes = sizeof(um_nest_shared);
     UM_SET_BUFFERS(launch, scales, sums);
     UM_TRY(um_job_launch(&job->job, &launch));
 
-    launch.function = "um_mean_scale";
-    launch.blocks = 1;
-    UM_SET_BUFFERS(launch, sums, job->packed.nested_offset);
-    return um_job_launch(&job->job, &launch);
-}
-
-static um_status nest_scales(const um_quantize_job *job, const um_codec_args *args) {
-    const um_packed *packed = &job->packed;
-    um_launch launch = codec_launch("quantize", "um_nest_scales", args);
-    launch.blocks = um_ceil_div(packed->blocks, UM_NESTED_BLOCK);
-    launch.shared_bytes = sizeof(um_nest_shared);
-    UM_SET_BUFFERS(launch, job->job.workspace, packed->nested_offset, packed->nested_map,
-                   packed->scales, packed->nested_scales);
+    launch.function = "um_nest_scales";
+    launch.blocks =
+        nest_blocks(packed, (int64_t)job->job.context->info.units * NEST_BLOCKS_PER_UNIT);
+    UM_SET_BUFFERS(launch, scales, sums, packed->nested_offset, packed->nested_map, packed->scales,
+                   packed->nested_scales);
     return um_job_launch(&job->job, &launch);
 }
 
 static um_status quantize(const um_job *base) {
     const um_quantize_job *job = (const um_quantize_job *)base;
-    um_codec_args args = {um_packed_describe(&job->packed), job->dtype, partial_sums(&job->packed)};
+    um_codec_args args = {um_packed_describe(&job->packed), job->dtype,
+                          job->offset_is_given ? 0 : partial_sums(&job->packed)};
     UM_TRY(encode_values(job, &args));
-    if (!job->packed.nested)
-        return UM_OK;
-    if (!job->offset_is_given)
-        UM_TRY(find_offset(job, &args));
-    return nest_scales(job, &args);
+    return job->packed.nested ? nest_scales(job, &args) : UM_OK;
 }
 
 um_status um_launch_dequantize(const um_job *job, const um_packed *packed, int32_t dtype,

@@ -19,8 +19,6 @@ UM_INLINE void um_ptx_partial_arrive(int id, int threads) {
     sim_partial_barrier(id, threads, false);
 }
 
-/* Reads, so that ASan sees a hint that leaves its buffer. */
-UM_INLINE void um_ptx_prefetch(const void *address) { (void)*(const volatile uint8_t *)address; }
 UM_INLINE void um_ptx_prefetch_map(const um_tile_map *map) {}
 UM_INLINE void um_ptx_prefetch_box(const um_tile_map *map, int column, int row, int line) {}
 UM_INLINE void um_ptx_publish_mbarriers(void) {}

@@ -17,6 +17,9 @@ UM_INLINE float um_fabs(float value) { return fabsf(value); }
 UM_INLINE float um_reciprocal(float value) { return 1 / value; }
 UM_INLINE float um_f16_to_f32(uint16_t bits) { return sim_widen(true, bits); }
 
+/* Reads, so that ASan sees a hint that leaves its buffer. */
+UM_INLINE void um_prefetch(const void *address) { (void)*(const volatile uint8_t *)address; }
+
 UM_INLINE float um_exchange(float value, int mask) {
     return sim_float(sim_shuffle(sim_bits(value), sim_thread() % 32 ^ mask));
 }

@@ -140,12 +140,12 @@ UM_INLINE void um_hopper_prefetch_span(const um_hopper_block *h, const um_hopper
     UM_UNROLL
     for (int i = 0; i < UM_HOPPER_QUADS; i++) {
         const int64_t index = um_hopper_scale_index(h, share, wide, i, 0);
-        um_ptx_prefetch(share->scales + index * (nested ? 1 : 4));
+        um_prefetch(share->scales + index * (nested ? 1 : 4));
         if (nested)
-            um_ptx_prefetch(share->nested_scales + (index >> 8));
+            um_prefetch(share->nested_scales + (index >> 8));
     }
     if (nested)
-        um_ptx_prefetch(h->b.io.weight.nested_offset);
+        um_prefetch(h->b.io.weight.nested_offset);
 }
 
 /* Loads first and stores after, so that the loads overlap. */

@@ -7,6 +7,8 @@
 #include "quant/codebook.h"
 #include "quant/gpu/kernels/packed_args.h"
 
+#define UM_NO_SCALE (-0x1.fffffep127f) /* what a block of NaNs keeps */
+
 static UM_CONSTANT float um_code_values[32] = {UM_NF4_VALUES, UM_FP4_VALUES};
 static UM_CONSTANT float um_default_nested_map[256] = {UM_NESTED_MAP_VALUES};
 

@@ -2,12 +2,16 @@
 #ifndef UM_QUANT_PACKED_ARGS_H
 #define UM_QUANT_PACKED_ARGS_H
 
+#include "quant/exact_mean.h"
+
 #define UM_CODEC_THREADS 256
 /* Values that a block encodes at a time: the largest block of a format. */
 #define UM_QUANTIZE_CHUNK 4096
 /* Bytes that a block decodes into: 16 a thread, 4 times. */
 #define UM_DEQUANTIZE_CHUNK_BYTES (UM_CODEC_THREADS * 64)
 #define UM_QUANTIZE_CELLS 32
+/* Scales that a block sums or nests at a time. */
+#define UM_NEST_CHUNK 2048
 
 typedef struct {
     int64_t count, blocks;
@@ -17,7 +21,7 @@ typedef struct {
 typedef struct {
     um_packed_args packed;
     int32_t dtype;
-    int32_t partial_sums; /* how many blocks summed the scales */
+    int32_t partial_sums; /* how many blocks sum the scales; 0 if their mean is given */
 } um_codec_args;
 
 typedef struct __attribute__((aligned(8))) {
@@ -31,6 +35,8 @@ typedef struct {
 } um_quantize_shared;
 
 typedef struct {
+    uint64_t limbs[UM_SUM_LIMBS][UM_CODEC_THREADS + 1];
+    float offset;
     float cuts[256];
     float scratch[UM_CODEC_THREADS];
 } um_nest_shared;

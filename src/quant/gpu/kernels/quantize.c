@@ -5,13 +5,11 @@
  * cell can hold. FP4 has three cuts next to zero, and so is searched by magnitude. */
 #include "kernel/floats.h"
 #include "kernel/reduce.h"
-#include "quant/exact_mean.h"
 #include "quant/gpu/kernels/packed.h"
 
-#define NO_SCALE (-0x1.fffffep127f) /* what a block of NaNs keeps */
 #define NO_CUT 2.0f
 
-enum { VALUES = UM_QUANTIZE_CHUNK / UM_CODEC_THREADS, CELLS_PER_UNIT = 15, SUM_LOADS = 8 };
+enum { VALUES = UM_QUANTIZE_CHUNK / UM_CODEC_THREADS, CELLS_PER_UNIT = 15 };
 
 static UM_CONSTANT float nf4_cuts[15] = {UM_NF4_CUTS}, fp4_cuts[7] = {UM_FP4_CUTS};
 
@@ -32,8 +30,8 @@ UM_INLINE um_quantize_cell make_cell(int format, int cell) {
 UM_INLINE uint32_t cuts_below(const UM_LDS um_quantize_cell *cells, float value) {
     /* From 2^23 on, the low bits of an f32 count whole numbers. */
     uint32_t rounded = um_f32_bits(um_fma(value, CELLS_PER_UNIT, 0x1p23f + CELLS_PER_UNIT));
-    um_quantize_cell cell = cells[rounded % UM_QUANTIZE_CELLS];
-    return cell.cuts_below + (value > cell.cut);
+    um_quantize_cell cell = cells[rounded - um_f32_bits(0x1p23f)];
+    return cell.cuts_below + (um_f32_bits(cell.cut - value) >> 31);
 }
 
 UM_INLINE uint32_t fp4_code(uint32_t rank) {
@@ -99,7 +97,8 @@ um_quantize_q4(UM_BUFFER(const uint8_t, source), UM_BUFFER(uint8_t, data), UM_BU
                UM_BUFFER(int32_t, non_finite), UM_ARGS(um_codec_args)) {
     const um_codec_args *args = UM_GIVEN_ARGS;
     const int64_t count = args->packed.count;
-    const int format = args->packed.format, width = (1 << args->packed.block_shift) / VALUES;
+    const int format = args->packed.format,
+              width = (int)((1u << args->packed.block_shift) / VALUES);
     UM_LDS um_quantize_shared *shared = (UM_LDS um_quantize_shared *)UM_GIVEN_SHARED;
     if (um_thread() < UM_QUANTIZE_CELLS)
         shared->cells[um_thread()] = make_cell(format, um_thread());
@@ -109,8 +108,11 @@ um_quantize_q4(UM_BUFFER(const uint8_t, source), UM_BUFFER(uint8_t, data), UM_BU
     float zero_if_finite = 0;
     for (int64_t chunk = um_block(); chunk * UM_QUANTIZE_CHUNK < count; chunk += um_blocks()) {
         int64_t first = chunk * UM_QUANTIZE_CHUNK + (int64_t)um_thread() * VALUES;
-        float values[VALUES], scale = NO_SCALE;
+        float values[VALUES], scale = UM_NO_SCALE;
         load_values(UM_AT(source), args->dtype, first, count, values);
+        int64_t next = first + (int64_t)um_blocks() * UM_QUANTIZE_CHUNK;
+        if (next < count)
+            um_prefetch(UM_AT(source) + next * (args->dtype == UM_KERNEL_F32 ? 4 : 2));
         UM_UNROLL
         for (int i = 0; i < VALUES; i++) {
             scale = um_fmax(scale, um_fabs(values[i]));
@@ -127,86 +129,4 @@ um_quantize_q4(UM_BUFFER(const uint8_t, source), UM_BUFFER(uint8_t, data), UM_BU
     }
     if (zero_if_finite != 0 && UM_AT(non_finite))
         *UM_AT(non_finite) = 1;
-}
-
-/* Leaves the sum of all threads' sums in sums[0]. */
-UM_INLINE void merge_sums(UM_LDS um_exact_sum *sums, um_exact_sum own) {
-    const int limb = um_thread() % 16, group = um_thread() / 16;
-    sums[um_thread()] = own;
-    um_barrier();
-    if (limb < UM_SUM_LIMBS)
-        for (int i = 16; i < UM_CODEC_THREADS; i += 16)
-            sums[group].limb[limb] += sums[group + i].limb[limb];
-    um_barrier();
-    if (um_thread() < UM_SUM_LIMBS)
-        for (int i = 1; i < 16; i++)
-            sums[0].limb[limb] += sums[i].limb[limb];
-    um_barrier();
-}
-
-UM_KERNEL(UM_CODEC_THREADS, 4)
-um_sum_scales(UM_BUFFER(const uint32_t, scales), UM_BUFFER(uint64_t, partial_sums),
-              UM_ARGS(um_codec_args)) {
-    UM_LDS um_exact_sum *sums = (UM_LDS um_exact_sum *)UM_GIVEN_SHARED;
-    const int64_t count = UM_GIVEN_ARGS->packed.blocks,
-                  step = (int64_t)um_blocks() * UM_CODEC_THREADS;
-    um_exact_sum own = {{0}};
-    um_wait_for_inputs();
-    for (int64_t i = (int64_t)um_block() * UM_CODEC_THREADS + um_thread(); i < count;
-         i += SUM_LOADS * step) {
-        uint32_t bits[SUM_LOADS];
-        UM_UNROLL
-        for (int j = 0; j < SUM_LOADS; j++)
-            bits[j] = i + j * step < count ? UM_AT(scales)[i + j * step] : 0;
-        UM_UNROLL
-        for (int j = 0; j < SUM_LOADS; j++)
-            um_exact_add(&own, bits[j]);
-    }
-    merge_sums(sums, own);
-    if (um_thread() == 0)
-        ((UM_GLOBAL um_exact_sum *)UM_AT(partial_sums))[um_block()] = sums[0];
-}
-
-/* One block, with a thread for each partial sum. */
-UM_KERNEL(UM_CODEC_THREADS, 4)
-um_mean_scale(UM_BUFFER(const uint64_t, partial_sums), UM_BUFFER(uint32_t, offset),
-              UM_ARGS(um_codec_args)) {
-    UM_LDS um_exact_sum *sums = (UM_LDS um_exact_sum *)UM_GIVEN_SHARED;
-    um_exact_sum own = {{0}};
-    um_wait_for_inputs();
-    if (um_thread() < UM_GIVEN_ARGS->partial_sums)
-        own = ((const UM_GLOBAL um_exact_sum *)UM_AT(partial_sums))[um_thread()];
-    merge_sums(sums, own);
-    if (um_thread() == 0)
-        *UM_AT(offset) = um_exact_mean(sums[0], (uint64_t)UM_GIVEN_ARGS->packed.blocks);
-}
-
-/* A block encodes a group of 256 scales, one to a thread. */
-UM_KERNEL(UM_CODEC_THREADS, 4)
-um_nest_scales(UM_BUFFER(const float, scales), UM_BUFFER(const float, offset),
-               UM_BUFFER(const float, map), UM_BUFFER(uint8_t, codes),
-               UM_BUFFER(float, nested_scales), UM_ARGS(um_codec_args)) {
-    UM_LDS um_nest_shared *shared = (UM_LDS um_nest_shared *)UM_GIVEN_SHARED;
-    const uint32_t thread = (uint32_t)um_thread();
-    const int64_t index = (int64_t)um_block() * UM_CODEC_THREADS + thread;
-    const bool present = index < UM_GIVEN_ARGS->packed.blocks;
-    um_wait_for_inputs();
-    float value = present ? UM_AT(scales)[index] - *UM_AT(offset) : 0.0f;
-    if (thread < 255)
-        shared->cuts[thread] =
-            (um_nested_value(UM_AT(map), thread) + um_nested_value(UM_AT(map), thread + 1)) * 0.5f;
-    /* The barriers in here publish the cuts too. */
-    float scale = um_flush(
-        um_group_max(um_fmax(NO_SCALE, um_fabs(value)), UM_CODEC_THREADS, shared->scratch));
-
-    value = um_multiply_flushed(value, um_reciprocal(scale));
-    int code = 0;
-    UM_UNROLL
-    for (int step = 128; step; step /= 2)
-        code += shared->cuts[code + step - 1] < value ? step : 0;
-    code += code % 2 && code < 255 && shared->cuts[code] == value;
-    if (present)
-        UM_AT(codes)[index] = (uint8_t)code;
-    if (thread == 0)
-        UM_AT(nested_scales)[um_block()] = scale;
 }
