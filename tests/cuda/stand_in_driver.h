@@ -1,0 +1,20 @@
+/* What a test may set and see of the stand-in libcuda. It runs no kernel. */
+#ifndef UM_TESTS_STAND_IN_DRIVER_H
+#define UM_TESTS_STAND_IN_DRIVER_H
+
+#include <stdbool.h>
+
+typedef struct {
+    int version, devices, capability;
+    unsigned init_result, allocate_result, load_result, launch_result;
+
+    int depth, current; /* of the stack of contexts, and the device on top */
+    int loads, launches, launch_device;
+    bool launch_overlapped;
+    const void *launch_stream;
+    const char *loaded_image;
+} stand_in_state;
+
+extern stand_in_state stand_in;
+
+#endif
