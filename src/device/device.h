@@ -60,12 +60,12 @@ typedef struct {
     um_buffer a, b, bias, out;
 } um_product;
 
-/* Dense rows, for a copy engine to fetch in boxes. A box has 128-byte lines of several rows, and
- * lands swizzled as [lines][rows][128]. With more than one line, row_bytes is a multiple of 128. */
+/* Dense rows, for a copy engine to fetch in boxes. A box is 128 bytes wide, and lands swizzled.
+ * row_bytes is a multiple of 16. */
 typedef struct {
     um_buffer buffer;
     int64_t rows, row_bytes;
-    int32_t box_rows, box_lines;
+    int32_t box_rows;
 } um_tiled_array;
 
 typedef struct um_context um_context;

@@ -1,4 +1,4 @@
-/* Reductions in a fixed order, by lane exchange as far as it reaches and then shared memory. */
+/* Reductions by lane exchange as far as it reaches and then shared memory. */
 #ifndef UM_KERNEL_REDUCE_H
 #define UM_KERNEL_REDUCE_H
 
@@ -21,14 +21,6 @@ UM_INLINE float um_group_max(float value, int width, UM_LDS float *scratch) {
     for (int i = 0; i < width; i += UM_EXCHANGE_WIDTH)
         value = um_fmax(value, scratch[(um_thread() & -width) + i]);
     um_barrier();
-    return value;
-}
-
-/* The sum over each run of UM_EXCHANGE_WIDTH threads. */
-UM_INLINE float um_exchange_sum(float value) {
-    UM_UNROLL
-    for (int mask = 1; mask < UM_EXCHANGE_WIDTH; mask *= 2)
-        value += um_exchange(value, mask);
     return value;
 }
 

@@ -46,23 +46,27 @@ UM_INLINE uint32_t um_exact_mean(um_exact_sum sum, uint64_t count) {
     }
     /* Long division, until the quotient has more bits than an f32 keeps. */
     uint64_t quotient = 0, remainder = 0, inexact = 0;
-    int place = 0;
-    for (int i = UM_SUM_LIMBS - 1; i >= 0; i--) {
-        if (quotient >> UM_SUM_LIMB_BITS) {
-            inexact |= sum.limb[i];
-            continue;
-        }
-        uint64_t dividend = (remainder << UM_SUM_LIMB_BITS) + sum.limb[i];
-        uint64_t digit = dividend < count ? 0 : dividend / count;
-        quotient = (quotient << UM_SUM_LIMB_BITS) + digit;
-        remainder = dividend - digit * count;
-        place = i * UM_SUM_LIMB_BITS;
+    int next = UM_SUM_LIMBS;
+    while (next > 0 && !sum.limb[next - 1])
+        next--;
+    while (next > 0 && !(quotient >> UM_SUM_LIMB_BITS)) {
+        uint64_t dividend = (remainder << UM_SUM_LIMB_BITS) + sum.limb[--next];
+        quotient = (quotient << UM_SUM_LIMB_BITS) + dividend / count;
+        remainder = dividend % count;
     }
+    int place = next * UM_SUM_LIMB_BITS;
+    for (int i = 0; i < UM_SUM_LIMBS; i++)
+        inexact |= i < next ? sum.limb[i] : 0;
     /* Append a rounding bit, then drop bits until 24 and that one are left. */
     uint64_t halfway = 2 * remainder >= count;
     inexact |= 2 * remainder - halfway * count;
-    for (quotient = 2 * quotient + halfway; quotient >> 25; quotient >>= 1, place++)
-        inexact |= quotient & 1;
+    quotient = 2 * quotient + halfway;
+    for (int step = 16; step; step /= 2)
+        if (quotient >> (24 + step)) {
+            inexact |= quotient & ((1u << step) - 1);
+            quotient >>= step;
+            place += step;
+        }
     uint32_t significand = (uint32_t)(quotient >> 1);
     significand += (quotient & 1) && (inexact || (significand & 1));
     /* The significand's leading bit adds the one that the exponent field lacks. */

@@ -34,14 +34,18 @@ static int encode(int32_t format, float value) {
     return fp4_codes[cuts_below(fp4_cuts, UM_COUNT(fp4_cuts), fabsf(value))] + (value < 0 ? 8 : 0);
 }
 
-/* The nearest of 256 ascending values; a tie goes to the even code. */
-static uint8_t encode_nested(const float *map, float value) {
-    int code = 0;
+/* The nearest of 256 ascending values; a tie goes to the even code. The searches take each step
+ * together, since one alone would wait on every load. */
+static void encode_nested(const float *map, const float *values, int64_t count, uint8_t *codes) {
+    float cuts[256] = {[255] = NAN};
+    for (int i = 0; i < 255; i++)
+        cuts[i] = (map[i] + map[i + 1]) * 0.5f;
+    memset(codes, 0, (size_t)count);
     for (int step = 128; step; step /= 2)
-        if ((map[code + step - 1] + map[code + step]) * 0.5f < value)
-            code += step;
-    bool tie = code < 255 && (map[code] + map[code + 1]) * 0.5f == value;
-    return (uint8_t)(code + (tie && code % 2));
+        for (int64_t i = 0; i < count; i++)
+            codes[i] = (uint8_t)(codes[i] + (cuts[codes[i] + step - 1] < values[i]) * step);
+    for (int64_t i = 0; i < count; i++)
+        codes[i] = (uint8_t)(codes[i] + (cuts[codes[i]] == values[i]) * (codes[i] % 2));
 }
 
 static const float *nested_map(const um_packed *packed) {
@@ -94,8 +98,10 @@ void um_quantize_scale_group(const um_quantize_job *job, const float *scales, in
     float scale = end < first + UM_NESTED_BLOCK ? 0 : -FLT_MAX;
     for (int64_t i = first; i < end; i++)
         scale = widen_scale(scale, scales[i] - offset);
+    float values[UM_NESTED_BLOCK];
     for (int64_t i = first; i < end; i++)
-        codes[i] = encode_nested(nested_map(packed), normalise(scales[i] - offset, scale));
+        values[i - first] = normalise(scales[i] - offset, scale);
+    encode_nested(nested_map(packed), values, end - first, codes + first);
     ((float *)um_buffer_pointer(packed->nested_scales))[group] = scale;
 }
 

@@ -76,9 +76,8 @@ static um_status multiply(const um_context *context, const um_product *p, void *
 static um_status map_tiles(const um_context *context, const um_tiled_array *array,
                            um_tile_map *map) {
     sim_tile_map made = {um_buffer_pointer(array->buffer), array->rows, array->row_bytes,
-                         array->box_rows, array->box_lines};
-    if ((uintptr_t)made.base % 16 || made.row_bytes % (made.box_lines > 1 ? 128 : 16) ||
-        made.box_rows > 256)
+                         array->box_rows};
+    if ((uintptr_t)made.base % 16 || made.row_bytes % 16 || made.box_rows > 256)
         sim_fault("an array that the copy engine cannot read");
     memcpy(map, &made, sizeof made);
     return UM_OK;

@@ -9,13 +9,13 @@ enum { LINE_BYTES = 128, SWIZZLE_BYTES = 8 * LINE_BYTES, MAX_BOXES = 512, INITIA
 
 typedef struct {
     int32_t bytes;
-    uint8_t arrivals, pending, parity, initialised;
+    uint32_t arrivals : 11, pending : 11, parity : 1, initialised : 9;
 } mbarrier;
 
 typedef struct {
     uint8_t *to;
     sim_tile_map map;
-    int column, row, line;
+    int column, row;
     mbarrier *barrier;
 } box;
 
@@ -36,7 +36,7 @@ static void end_phase_if_due(mbarrier *barrier) {
 }
 
 void sim_mbarrier_init(uint64_t *barrier, int arrivals) {
-    *(mbarrier *)barrier = (mbarrier){0, (uint8_t)arrivals, (uint8_t)arrivals, 0, INITIALISED};
+    *(mbarrier *)barrier = (mbarrier){0, (uint32_t)arrivals, (uint32_t)arrivals, 0, INITIALISED};
 }
 
 void sim_mbarrier_arrive(uint64_t *barrier, int expected_bytes) {
@@ -53,20 +53,16 @@ uint8_t *sim_swizzled(const uint8_t *address) {
     return sim_shared() + (offset ^ offset / LINE_BYTES % 8 * 16);
 }
 
-static int box_bytes(const sim_tile_map *map) {
-    return map->box_lines * map->box_rows * LINE_BYTES;
-}
+static int box_bytes(const sim_tile_map *map) { return map->box_rows * LINE_BYTES; }
 
-void sim_copy_box(uint8_t *to, const um_tile_map *map, int column, int row, int line,
-                  uint64_t *barrier) {
+void sim_copy_box(uint8_t *to, const um_tile_map *map, int column, int row, uint64_t *barrier) {
     sim_touch_global_memory();
     if ((to - sim_shared()) % SWIZZLE_BYTES || column % 16)
         sim_fault("a misaligned box");
     if (box_count == MAX_BOXES)
         sim_fault("more boxes on their way than the simulator holds");
     box *started = &boxes[box_count++];
-    *started =
-        (box){.to = to, .column = column, .row = row, .line = line, .barrier = checked(barrier)};
+    *started = (box){.to = to, .column = column, .row = row, .barrier = checked(barrier)};
     memcpy(&started->map, map, sizeof started->map);
     memset(to, 0xff, (size_t)box_bytes(&started->map));
 }
@@ -74,9 +70,9 @@ void sim_copy_box(uint8_t *to, const um_tile_map *map, int column, int row, int 
 static void land(const box *copy) {
     const sim_tile_map *map = &copy->map;
     for (int at = 0; at < box_bytes(map); at += 16) {
-        int64_t row = copy->row + at / LINE_BYTES % map->box_rows;
-        int64_t line = copy->line + at / LINE_BYTES / map->box_rows;
-        int64_t column = copy->column + line * LINE_BYTES + at % LINE_BYTES;
+        int64_t row = copy->row + at / LINE_BYTES;
+
+        int64_t column = copy->column + at % LINE_BYTES;
         if (row < map->rows && column < map->row_bytes)
             memcpy(sim_swizzled(copy->to + at), map->base + row * map->row_bytes + column, 16);
         else

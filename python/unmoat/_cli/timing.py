@@ -103,6 +103,9 @@ class GraphTimer:
     _SHORTEST_RUN_US, _LONGEST_RUN_US = 2e3, 10e3
     _SLOW_CALL_US = 400
     _RUNS = 7
+    # Large products run the card into its power limit, and its clock takes a moment to recover.
+    # Without a rest, whatever is timed next pays for them.
+    _REST_SECONDS = 0.05
 
     def __init__(self) -> None:
         self._recorder = Recorder()
@@ -118,6 +121,7 @@ class GraphTimer:
                 call(index % copies)
 
         run = self._recorder.record(work, lambda: call(0)).replay if capture else work
+        time.sleep(self._REST_SECONDS)
         return summarise([us / calls for us in event_times(run, self._RUNS)])
 
 

@@ -203,20 +203,16 @@ static um_status multiply(const um_context *context, const um_product *product, 
     return leave(um_cuda_blas_multiply(context, product, stream));
 }
 
-/* The dimensions are bytes, rows and lines. */
 static um_status map_tiles(const um_context *context, const um_tiled_array *array,
                            um_tile_map *map) {
-    const uint64_t line = 128, row_bytes = (uint64_t)array->row_bytes;
-    const uint64_t width = array->box_lines > 1 ? line : row_bytes;
-    const uint64_t sizes[] = {width, (uint64_t)array->rows, row_bytes / width},
-                   strides[] = {row_bytes, width};
-    const uint32_t box[] = {line, (uint32_t)array->box_rows, (uint32_t)array->box_lines},
-                   steps[] = {1, 1, 1};
+    const uint64_t row_bytes = (uint64_t)array->row_bytes,
+                   sizes[] = {row_bytes, (uint64_t)array->rows};
+    const uint32_t box[] = {128, (uint32_t)array->box_rows}, steps[] = {1, 1};
     UM_TRY(enter(context));
     return leave(um_cuda_check(
         um_cuda.cuTensorMapEncodeTiled(
-            map, UM_CU_TENSOR_MAP_DATA_TYPE_UINT8, 3,
-            (void *)(uintptr_t)um_cuda_address_of(array->buffer), sizes, strides, box, steps,
+            map, UM_CU_TENSOR_MAP_DATA_TYPE_UINT8, 2,
+            (void *)(uintptr_t)um_cuda_address_of(array->buffer), sizes, &row_bytes, box, steps,
             UM_CU_TENSOR_MAP_INTERLEAVE_NONE, UM_CU_TENSOR_MAP_SWIZZLE_128B,
             UM_CU_TENSOR_MAP_L2_PROMOTION_L2_128B, UM_CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         "describe an array to the copy engine"));

@@ -49,16 +49,15 @@ static int32_t ring_stages(int tokens, const um_hopper_args *args) {
 
 static um_status map_operands(const um_linear_job *job, int tokens, um_hopper_args *args) {
     const um_context *context = job->job.context;
+    /* The copy engine is slow to fill in rows that do not exist. */
+    const int32_t box_tokens = (int32_t)um_min(tokens, job->m);
     const um_tiled_array codes = {.buffer = job->weight.data,
                                   .rows = job->n,
                                   .row_bytes = job->k / 2,
-                                  .box_rows = args->matrix.block_rows,
-                                  .box_lines = 1};
-    const um_tiled_array activations = {.buffer = job->in,
-                                        .rows = job->m,
-                                        .row_bytes = job->k * 2,
-                                        .box_rows = tokens,
-                                        .box_lines = UM_HOPPER_STAGE_SLICES};
+                                  .box_rows = args->matrix.block_rows};
+    const um_tiled_array activations = {
+        .buffer = job->in, .rows = job->m, .row_bytes = job->k * 2, .box_rows = box_tokens};
+    args->stage_copy_bytes = um_hopper_stage_bytes(box_tokens, args->matrix.block_rows);
     UM_TRY(context->ops->map_tiles(context, &codes, &args->codes));
     return context->ops->map_tiles(context, &activations, &args->activations);
 }

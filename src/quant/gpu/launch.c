@@ -20,7 +20,7 @@ static int32_t nest_blocks(const um_packed *packed, int64_t most) {
 }
 
 static int32_t partial_sums(const um_packed *packed) {
-    return nest_blocks(packed, UM_CODEC_THREADS);
+    return nest_blocks(packed, UM_NEST_MAX_SUMS);
 }
 
 /* The workspace of a nesting job: the f32 scales, then their partial sums. */
@@ -51,11 +51,12 @@ static um_status nest_scales(const um_quantize_job *job, const um_codec_args *ar
     um_buffer scales = job->job.workspace, sums = um_buffer_at(scales, partial_sums_at(&job->job));
     um_launch launch = codec_launch("nest", "um_sum_scales", args);
     launch.blocks = args->partial_sums;
-    launch.shared_bytes = sizeof(um_nest_shared);
+    launch.shared_bytes = sizeof(um_sum_shared);
     UM_SET_BUFFERS(launch, scales, sums);
     UM_TRY(um_job_launch(&job->job, &launch));
 
     launch.function = "um_nest_scales";
+    launch.shared_bytes = sizeof(um_nest_shared);
     launch.blocks =
         nest_blocks(packed, (int64_t)job->job.context->info.units * NEST_BLOCKS_PER_UNIT);
     UM_SET_BUFFERS(launch, scales, sums, packed->nested_offset, packed->nested_map, packed->scales,

@@ -20,7 +20,7 @@ UM_INLINE void um_ptx_partial_arrive(int id, int threads) {
 }
 
 UM_INLINE void um_ptx_prefetch_map(const um_tile_map *map) {}
-UM_INLINE void um_ptx_prefetch_box(const um_tile_map *map, int column, int row, int line) {}
+UM_INLINE void um_ptx_prefetch_box(const um_tile_map *map, int column, int row) {}
 UM_INLINE void um_ptx_publish_mbarriers(void) {}
 
 #define um_ptx_mbarrier_init sim_mbarrier_init

@@ -12,8 +12,13 @@
 #include "kernel/vendor/hopper_ptx.h"
 #endif
 
-/* At each, the copying wave says that the mbarriers are set up, and does not wait. */
-enum { UM_HOPPER_MULTIPLIERS_READY = 1, UM_HOPPER_SCALE_LOADERS_READY = 2 };
+/* Partial barriers. At the first two the copying wave says that the mbarriers are set up, and does
+ * not wait. */
+enum {
+    UM_HOPPER_MULTIPLIERS_READY = 1,
+    UM_HOPPER_SCALE_LOADERS_READY = 2,
+    UM_HOPPER_SUMS_SHARED = 3
+};
 
 typedef struct {
     um_matrix_block b;

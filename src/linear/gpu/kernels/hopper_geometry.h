@@ -26,6 +26,7 @@ typedef struct {
     um_matrix_args matrix;
     int32_t row_shift;
     int32_t stages;
+    int32_t stage_copy_bytes; /* less than the stage, if there are fewer tokens than it holds */
 } um_hopper_args;
 
 /* Shared memory. The ring follows: each stage has activations and then codes. */

@@ -15,7 +15,7 @@ UM_INLINE void um_hopper_set_up_barriers(const um_hopper_block *h) {
     }
     if (i < 2) {
         um_ptx_mbarrier_init(&h->shared->span_full[i], UM_HOPPER_SCALE_THREADS);
-        um_ptx_mbarrier_init(&h->shared->span_free[i], UM_HOPPER_WAVES);
+        um_ptx_mbarrier_init(&h->shared->span_free[i], UM_HOPPER_WAVES * 32);
     }
     um_ptx_publish_mbarriers();
     um_ptx_converge();
@@ -32,7 +32,7 @@ UM_INLINE void um_hopper_copy_stages(const um_hopper_block *h) {
         /* Memory is idle while the kernel before drains. */
         UM_UNROLL
         for (int i = 0; i < UM_HOPPER_PREFETCH_STAGES; i++)
-            um_ptx_prefetch_box(&args->codes, (h->b.first_step + i * UM_HOPPER_DEPTH) / 2, row, 0);
+            um_ptx_prefetch_box(&args->codes, (h->b.first_step + i * UM_HOPPER_DEPTH) / 2, row);
         um_ptx_prefetch_map(&args->activations);
     }
     um_hopper_set_up_barriers(h);
@@ -46,10 +46,13 @@ UM_INLINE void um_hopper_copy_stages(const um_hopper_block *h) {
         uint8_t *stage = h->ring + slot * h->stage_bytes;
         uint64_t *full = &h->shared->stage_full[slot];
         um_ptx_mbarrier_wait(&h->shared->stage_free[slot], parity);
-        um_ptx_mbarrier_expect(full, h->stage_bytes);
+        um_ptx_mbarrier_expect(full, args->stage_copy_bytes);
         um_ptx_copy_box(stage + um_hopper_activation_bytes(h->b.g.tokens), &args->codes, step >> 1,
-                        row, 0, full);
-        um_ptx_copy_box(stage, &args->activations, 0, (int)h->b.first_token, step >> 6, full);
+                        row, full);
+        UM_UNROLL
+        for (int slice = 0; slice < UM_HOPPER_STAGE_SLICES; slice++)
+            um_ptx_copy_box(stage + slice * h->b.g.tokens * UM_HOPPER_ROW_BYTES, &args->activations,
+                            step * 2 + slice * UM_HOPPER_ROW_BYTES, (int)h->b.first_token, full);
         if (++slot == args->stages) {
             slot = 0;
             parity ^= 1;
@@ -124,6 +127,13 @@ UM_INLINE um_hopper_quad um_hopper_fetch_quad(const um_hopper_block *h,
     return quad;
 }
 
+UM_INLINE void um_hopper_fetch_span(const um_hopper_block *h, const um_hopper_share *share,
+                                    bool nested, bool wide, int first, um_hopper_quad *quads) {
+    UM_UNROLL
+    for (int i = 0; i < UM_HOPPER_QUADS; i++)
+        quads[i] = um_hopper_fetch_quad(h, share, nested, wide, i, first);
+}
+
 UM_INLINE um_f32x4 um_hopper_unnest(const um_hopper_block *h, bool wide, um_hopper_quad quad,
                                     float offset) {
     um_f32x4 scales;
@@ -167,18 +177,14 @@ UM_INLINE void um_hopper_load_spans(const um_hopper_block *h, int thread, bool n
     const um_hopper_share share = um_hopper_share_of(h, thread, nested, wide);
     um_hopper_prefetch_span(h, &share, nested, wide);
     um_wait_for_inputs();
+    um_hopper_quad quads[UM_HOPPER_QUADS];
+    um_hopper_fetch_span(h, &share, nested, wide, 0, quads);
     const float offset = nested ? *h->b.io.weight.nested_offset : 0;
+    if (nested)
+        um_hopper_fill_map(h, thread);
+    um_ptx_partial_barrier(UM_HOPPER_SCALE_LOADERS_READY, UM_HOPPER_SCALE_THREADS + 32);
     UM_NO_UNROLL
-    for (int span = 0, first = 0; first < h->b.depth >> 6; span++, first += 1 << h->span_shift) {
-        um_hopper_quad quads[UM_HOPPER_QUADS];
-        UM_UNROLL
-        for (int i = 0; i < UM_HOPPER_QUADS; i++)
-            quads[i] = um_hopper_fetch_quad(h, &share, nested, wide, i, first);
-        if (!span) {
-            if (nested)
-                um_hopper_fill_map(h, thread);
-            um_ptx_partial_barrier(UM_HOPPER_SCALE_LOADERS_READY, UM_HOPPER_SCALE_THREADS + 32);
-        }
+    for (int span = 0;; span++) {
         um_ptx_mbarrier_wait(&h->shared->span_free[span & 1], (span >> 1 & 1) ^ 1);
         UM_UNROLL
         for (int i = 0; i < UM_HOPPER_QUADS; i++) {
@@ -189,6 +195,10 @@ UM_INLINE void um_hopper_load_spans(const um_hopper_block *h, int thread, bool n
                     nested ? um_hopper_unnest(h, wide, quads[i], offset) : quads[i].scales;
         }
         um_ptx_mbarrier_arrive(&h->shared->span_full[span & 1]);
+        const int next = (span + 1) << h->span_shift;
+        if (next >= h->b.depth >> 6)
+            break;
+        um_hopper_fetch_span(h, &share, nested, wide, next, quads);
     }
 }
 

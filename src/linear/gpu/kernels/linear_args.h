@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     float table[16];
-    float sums[UM_ROWS_TOKENS * UM_ROWS_ROWS][UM_ROWS_THREADS + 1];
+    float sums[UM_ROWS_TOKENS * UM_ROWS_ROWS][UM_ROWS_THREADS + 8];
 } um_rows_shared;
 
 /* Rows are padded against bank conflicts, and stay aligned to 16 bytes. */

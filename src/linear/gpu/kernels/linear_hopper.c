@@ -45,28 +45,29 @@ UM_INLINE void multiply_stages(const um_hopper_block *h, um_matrix_sums *sums) {
                 parity ^= 1;
             }
         }
-        release(h, &h->shared->span_free[span & 1]);
+        um_ptx_mbarrier_arrive(&h->shared->span_free[span & 1]);
     }
 }
 
 UM_INLINE void multiply(int tokens, int dtype, const um_hopper_args *args, um_matrix_operands io) {
     const um_hopper_block h = um_hopper_block_of(tokens, dtype, args, io);
-    if (h.wave >= UM_HOPPER_WAVES) {
-        if (h.wave == UM_HOPPER_WAVES)
-            um_hopper_copy_stages(&h);
-        else
-            um_hopper_load_scales(&h, um_thread() - (UM_HOPPER_WAVES + 1) * 32);
-        um_ptx_converge();
-        um_barrier();
+    um_matrix_sums sums = {{{{0}}}};
+    if (h.wave == UM_HOPPER_WAVES) {
+        um_hopper_copy_stages(&h);
+    } else if (h.wave > UM_HOPPER_WAVES) {
+        um_hopper_load_scales(&h, um_thread() - (UM_HOPPER_WAVES + 1) * 32);
     } else {
-        um_matrix_sums sums = {{{{0}}}};
         um_matrix_fill_table(&h.b);
         um_ptx_partial_barrier(UM_HOPPER_MULTIPLIERS_READY, UM_HOPPER_WAVES * 32 + 32);
         um_wait_for_inputs();
         multiply_stages(&h, &sums);
-        um_barrier();
-        um_matrix_spill_sums(&h.b, &sums, um_hopper_is_few(tokens));
     }
+    um_ptx_converge();
+    um_matrix_share_sums(&h.b, &sums, um_hopper_is_few(tokens));
+    /* The hardware needs no second barrier. But after wgmma, compute-sanitizer's racecheck (CUDA
+     * 13.0) reports a race across the one above, which would bury any real one. */
+    if (!um_hopper_is_few(tokens))
+        um_ptx_partial_barrier(UM_HOPPER_SUMS_SHARED, UM_HOPPER_THREADS);
     um_matrix_finish(&h.b);
 }
 

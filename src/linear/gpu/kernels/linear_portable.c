@@ -1,7 +1,6 @@
 /* Products with 4-bit weights on plain multiply-adds: for f32, for shapes that the matrix kernel
  * does not take, and for GPUs that it does not run on. */
 #include "kernel/floats.h"
-#include "kernel/reduce.h"
 #include "quant/gpu/kernels/packed.h"
 
 #include "linear/gpu/kernels/linear_args.h"
@@ -47,6 +46,14 @@ UM_INLINE void add_words(const operands *io, const um_linear_args *args, int dty
     }
 }
 
+UM_INLINE float add_up(const UM_LDS float *values, int count, int stride) {
+    float sum = 0;
+    UM_UNROLL
+    for (int i = 0; i < count * stride; i += stride)
+        sum += values[i];
+    return sum;
+}
+
 /* For few tokens: a block takes four rows, and its threads divide k. Needs k % 8 == 0. */
 UM_INLINE void multiply_rows(const operands *io, const um_linear_args *args, int dtype, int tokens,
                              UM_LDS um_rows_shared *shared) {
@@ -57,20 +64,19 @@ UM_INLINE void multiply_rows(const operands *io, const um_linear_args *args, int
     for (int64_t k = (int64_t)thread * 8; k < args->k; k += (int64_t)UM_ROWS_THREADS * 8)
         add_words(io, args, dtype, tokens, shared->table, first_row, first_token, k, sums);
 
+    /* Eight threads add up each result, and then one. */
     UM_UNROLL
-    for (int i = 0; i < tokens * UM_ROWS_ROWS; i++) {
-        float sum = um_exchange_sum(sums[i]);
-        if (thread % UM_EXCHANGE_WIDTH == 0)
-            shared->sums[i][thread / UM_EXCHANGE_WIDTH] = sum;
-    }
+    for (int i = 0; i < tokens * UM_ROWS_ROWS; i++)
+        shared->sums[i][thread] = sums[i];
+    um_barrier();
+    if (thread / 8 < tokens * UM_ROWS_ROWS)
+        shared->sums[thread / 8][thread % 8] =
+            add_up(&shared->sums[thread / 8][thread % 8], UM_ROWS_THREADS / 8, 8);
     um_barrier();
     int64_t token = first_token + thread / UM_ROWS_ROWS, row = first_row + thread % UM_ROWS_ROWS;
     if (thread >= tokens * UM_ROWS_ROWS || token >= args->m || row >= args->n)
         return;
-    float sum = 0;
-    for (int i = 0; i < UM_ROWS_THREADS / UM_EXCHANGE_WIDTH; i++)
-        sum += shared->sums[thread][i];
-    finish(io, dtype, token, args->n, row, sum);
+    finish(io, dtype, token, args->n, row, add_up(shared->sums[thread], 8, 1));
 }
 
 UM_INLINE void multiply_rows_of_dtype(const operands *io, const um_linear_args *args, int tokens,

@@ -109,9 +109,17 @@ UM_INLINE void um_matrix_finish_cluster(const um_matrix_block *b, int quads) {
 }
 #endif
 
+/* `interleaved` says that the columns of the sums took their tokens by um_matrix_interleave. */
+UM_INLINE void um_matrix_share_sums(const um_matrix_block *b, const um_matrix_sums *sums,
+                                    bool interleaved) {
+    um_barrier();
+    if (um_thread() < UM_MATRIX_MULTIPLIERS)
+        um_matrix_spill_sums(b, sums, interleaved);
+    um_barrier();
+}
+
 UM_INLINE void um_matrix_finish(const um_matrix_block *b) {
     const int quads = b->tokens * (um_matrix_rows(b->g) / 4);
-    um_barrier();
 #ifdef UM_HAS_CLUSTERS
     if (b->args->clustered) {
         um_matrix_finish_cluster(b, quads);

@@ -184,9 +184,6 @@ UM_INLINE void um_matrix_stream(const um_matrix_block *b, bool loads, bool multi
             ready = ready + stage_bytes == ring_bytes ? 0 : ready + stage_bytes;
         }
     }
-    um_barrier();
-    if (multiplies)
-        um_matrix_spill_sums(b, sums, false);
 }
 
 UM_INLINE void um_matrix_multiply(um_matrix_geometry g, int dtype, int group,
@@ -201,6 +198,7 @@ UM_INLINE void um_matrix_multiply(um_matrix_geometry g, int dtype, int group,
         um_matrix_stream(&b, true, false, &sums);
     else
         um_matrix_stream(&b, false, true, &sums);
+    um_matrix_share_sums(&b, &sums, false);
     um_matrix_finish(&b);
 }
 

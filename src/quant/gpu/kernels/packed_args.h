@@ -10,8 +10,10 @@
 /* Bytes that a block decodes into: 16 a thread, 4 times. */
 #define UM_DEQUANTIZE_CHUNK_BYTES (UM_CODEC_THREADS * 64)
 #define UM_QUANTIZE_CELLS 32
+#define UM_QUANTIZE_CELL_COPIES 16 /* one to a pair of banks */
 /* Scales that a block sums or nests at a time. */
 #define UM_NEST_CHUNK 2048
+#define UM_NEST_MAX_SUMS 256
 
 typedef struct {
     int64_t count, blocks;
@@ -30,14 +32,19 @@ typedef struct __attribute__((aligned(8))) {
 } um_quantize_cell;
 
 typedef struct {
-    um_quantize_cell cells[UM_QUANTIZE_CELLS];
+    um_quantize_cell cells[UM_QUANTIZE_CELLS][UM_QUANTIZE_CELL_COPIES];
     float scratch[UM_CODEC_THREADS];
 } um_quantize_shared;
 
 typedef struct {
-    uint64_t limbs[UM_SUM_LIMBS][UM_CODEC_THREADS + 1];
+    uint64_t limbs[UM_SUM_LIMBS][UM_CODEC_THREADS];
+    uint64_t merged[UM_SUM_LIMBS][16 + 1];
+} um_sum_shared;
+
+typedef struct {
+    uint64_t merged[UM_SUM_LIMBS][16 + 1];
     float offset;
-    float cuts[256];
+    float cuts[256 + 8];
     float scratch[UM_CODEC_THREADS];
 } um_nest_shared;
 

@@ -30,7 +30,7 @@ UM_INLINE um_quantize_cell make_cell(int format, int cell) {
 UM_INLINE uint32_t cuts_below(const UM_LDS um_quantize_cell *cells, float value) {
     /* From 2^23 on, the low bits of an f32 count whole numbers. */
     uint32_t rounded = um_f32_bits(um_fma(value, CELLS_PER_UNIT, 0x1p23f + CELLS_PER_UNIT));
-    um_quantize_cell cell = cells[rounded - um_f32_bits(0x1p23f)];
+    um_quantize_cell cell = cells[(rounded - um_f32_bits(0x1p23f)) * UM_QUANTIZE_CELL_COPIES];
     return cell.cuts_below + (um_f32_bits(cell.cut - value) >> 31);
 }
 
@@ -59,74 +59,108 @@ UM_INLINE um_u32x2 encode(int format, const UM_LDS um_quantize_cell *cells, cons
     return words;
 }
 
-UM_INLINE void load_whole(const UM_GLOBAL uint8_t *source, int dtype, int64_t first,
-                          float *values) {
-    um_load8(source, dtype, first, values);
-    um_load8(source, dtype, first + 8, values + 8);
+typedef struct {
+    const UM_GLOBAL uint8_t *source;
+    UM_GLOBAL uint8_t *data;
+    UM_GLOBAL float *scales;
+    UM_LDS um_quantize_shared *shared;
+    int block_shift;
+    float zero_if_finite;
+} encoder;
+
+/* The whole block calls it. Returns the thread's codes, and sets the scale of their block. */
+UM_INLINE um_u32x2 encode_values(encoder *e, int format, const float *values, float *scale) {
+    float largest = UM_NO_SCALE;
+    UM_UNROLL
+    for (int i = 0; i < VALUES; i++) {
+        largest = um_fmax(largest, um_fabs(values[i]));
+        e->zero_if_finite = um_fma(values[i], 0.0f, e->zero_if_finite);
+    }
+    *scale =
+        um_flush(um_group_max(largest, (int)((1u << e->block_shift) / VALUES), e->shared->scratch));
+    const uint32_t own_copy = (uint32_t)um_thread() % UM_QUANTIZE_CELL_COPIES;
+    return encode(format, &e->shared->cells[0][own_copy], values, um_reciprocal(*scale));
 }
 
-/* Past the end, zeros. */
-UM_INLINE void load_values(const UM_GLOBAL uint8_t *source, int dtype, int64_t first, int64_t count,
-                           float *values) {
-    if (first + VALUES > count) {
-        UM_UNROLL
-        for (int i = 0; i < VALUES; i++)
-            values[i] = first + i < count ? um_load(source, dtype, first + i) : 0.0f;
-    } else if (dtype == UM_KERNEL_F32) {
-        load_whole(source, UM_KERNEL_F32, first, values);
-    } else if (dtype == UM_KERNEL_F16) {
-        load_whole(source, UM_KERNEL_F16, first, values);
-    } else {
-        load_whole(source, UM_KERNEL_BF16, first, values);
+UM_INLINE bool starts_block(const encoder *e) {
+    return !(um_thread() * VALUES & ((1 << e->block_shift) - 1));
+}
+
+/* This loop is bound by its instructions, so it has no tails and only steps its pointers. */
+UM_INLINE void encode_whole_chunks(encoder *e, int dtype, int format, int64_t chunks) {
+    const int bytes = dtype == UM_KERNEL_F32 ? 4 : 2, step = um_blocks() * UM_QUANTIZE_CHUNK;
+    const int first = um_block() * UM_QUANTIZE_CHUNK + um_thread() * VALUES;
+    const UM_GLOBAL uint8_t *source = e->source + (int64_t)first * bytes;
+    UM_GLOBAL uint8_t *data = e->data + (first >> 1);
+    UM_GLOBAL float *scales = e->scales + (first >> e->block_shift);
+    const bool stores_scale = starts_block(e);
+    UM_NO_UNROLL
+    for (int64_t left = chunks - um_block(); left > 0; left -= um_blocks()) {
+        float values[VALUES], scale;
+        um_load8(source, dtype, 0, values);
+        um_load8(source, dtype, 8, values + 8);
+        source += (int64_t)step * bytes;
+        if (left > um_blocks())
+            um_prefetch(source);
+        *(UM_GLOBAL um_u32x2 *)data = encode_values(e, format, values, &scale);
+        if (stores_scale)
+            *scales = scale;
+        data += step >> 1;
+        scales += step >> e->block_shift;
     }
 }
 
-UM_INLINE void store_words(UM_GLOBAL uint8_t *data, int64_t first, int64_t count, um_u32x2 words) {
-    if (first + VALUES <= count) {
-        *(UM_GLOBAL um_u32x2 *)(data + (first >> 1)) = words;
-        return;
-    }
+UM_INLINE void encode_whole_chunks_of_dtype(encoder *e, int dtype, int format, int64_t chunks) {
+    if (dtype == UM_KERNEL_F32)
+        encode_whole_chunks(e, UM_KERNEL_F32, format, chunks);
+    else if (dtype == UM_KERNEL_F16)
+        encode_whole_chunks(e, UM_KERNEL_F16, format, chunks);
+    else
+        encode_whole_chunks(e, UM_KERNEL_BF16, format, chunks);
+}
+
+/* Padded with zeros. */
+UM_INLINE void encode_short_chunk(encoder *e, const um_codec_args *args, int64_t chunk) {
+    const int64_t first = chunk * UM_QUANTIZE_CHUNK + (int64_t)um_thread() * VALUES;
+    const int left = (int)(args->packed.count - first);
+    float values[VALUES], scale;
+    UM_UNROLL
+    for (int i = 0; i < VALUES; i++)
+        values[i] = i < left ? um_load(e->source, args->dtype, first + i) : 0.0f;
+    const um_u32x2 words = encode_values(e, args->packed.format, values, &scale);
     UM_UNROLL
     for (int i = 0; i < VALUES; i += 2)
-        if (first + i < count)
-            data[(first + i) >> 1] = (uint8_t)(words.at[i / 8] >> 4 * (i % 8));
+        if (i < left)
+            e->data[(first + i) >> 1] = (uint8_t)(words.at[i / 8] >> 4 * (i % 8));
+    if (left > 0 && starts_block(e))
+        e->scales[first >> e->block_shift] = scale;
 }
 
 UM_KERNEL(UM_CODEC_THREADS, 6)
 um_quantize_q4(UM_BUFFER(const uint8_t, source), UM_BUFFER(uint8_t, data), UM_BUFFER(float, scales),
                UM_BUFFER(int32_t, non_finite), UM_ARGS(um_codec_args)) {
     const um_codec_args *args = UM_GIVEN_ARGS;
-    const int64_t count = args->packed.count;
-    const int format = args->packed.format,
-              width = (int)((1u << args->packed.block_shift) / VALUES);
-    UM_LDS um_quantize_shared *shared = (UM_LDS um_quantize_shared *)UM_GIVEN_SHARED;
-    if (um_thread() < UM_QUANTIZE_CELLS)
-        shared->cells[um_thread()] = make_cell(format, um_thread());
+    const int64_t chunks = args->packed.count / UM_QUANTIZE_CHUNK;
+    encoder e = {UM_AT(source),
+                 UM_AT(data),
+                 UM_AT(scales),
+                 (UM_LDS um_quantize_shared *)UM_GIVEN_SHARED,
+                 args->packed.block_shift,
+                 0};
+    if (um_thread() < UM_QUANTIZE_CELLS) {
+        const um_quantize_cell cell = make_cell(args->packed.format, um_thread());
+        for (int copy = 0; copy < UM_QUANTIZE_CELL_COPIES; copy++)
+            e.shared->cells[um_thread()][(copy + um_thread()) % UM_QUANTIZE_CELL_COPIES] = cell;
+    }
     um_barrier();
     um_wait_for_inputs();
 
-    float zero_if_finite = 0;
-    for (int64_t chunk = um_block(); chunk * UM_QUANTIZE_CHUNK < count; chunk += um_blocks()) {
-        int64_t first = chunk * UM_QUANTIZE_CHUNK + (int64_t)um_thread() * VALUES;
-        float values[VALUES], scale = UM_NO_SCALE;
-        load_values(UM_AT(source), args->dtype, first, count, values);
-        int64_t next = first + (int64_t)um_blocks() * UM_QUANTIZE_CHUNK;
-        if (next < count)
-            um_prefetch(UM_AT(source) + next * (args->dtype == UM_KERNEL_F32 ? 4 : 2));
-        UM_UNROLL
-        for (int i = 0; i < VALUES; i++) {
-            scale = um_fmax(scale, um_fabs(values[i]));
-            zero_if_finite = um_fma(values[i], 0.0f, zero_if_finite);
-        }
-        scale = um_flush(um_group_max(scale, width, shared->scratch));
-        if (first < count && !(um_thread() & (width - 1)))
-            UM_AT(scales)[first >> args->packed.block_shift] = scale;
-        float reciprocal = um_reciprocal(scale);
-        store_words(UM_AT(data), first, count,
-                    format == UM_KERNEL_NF4
-                        ? encode(UM_KERNEL_NF4, shared->cells, values, reciprocal)
-                        : encode(UM_KERNEL_FP4, shared->cells, values, reciprocal));
-    }
-    if (zero_if_finite != 0 && UM_AT(non_finite))
+    if (args->packed.format == UM_KERNEL_NF4)
+        encode_whole_chunks_of_dtype(&e, args->dtype, UM_KERNEL_NF4, chunks);
+    else
+        encode_whole_chunks_of_dtype(&e, args->dtype, UM_KERNEL_FP4, chunks);
+    if (um_block() == um_blocks() - 1 && chunks * UM_QUANTIZE_CHUNK < args->packed.count)
+        encode_short_chunk(&e, args, chunks);
+    if (e.zero_if_finite != 0 && UM_AT(non_finite))
         *UM_AT(non_finite) = 1;
 }
