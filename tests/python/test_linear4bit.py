@@ -24,6 +24,7 @@ from support import (
     same_bits,
     stored_bytes,
 )
+from unmoat import _native
 from unmoat.torch import Linear4bit
 
 STATE = "weight.quant_state.bitsandbytes__nf4"
@@ -153,6 +154,51 @@ def test_replaced_tensors_are_noticed_and_the_old_ones_freed(device):
     dense = torch.randn(64, 128, device=device)
     layer.weight = nn.Parameter(dense, requires_grad=False)
     assert same_bits(layer(x), um.linear(x, um.quantize(dense)))
+
+
+@pytest.mark.parametrize("part", ["scales", "nested_scales", "nested_offset", "nested_map"])
+def test_each_replaced_scale_is_noticed(device, part):
+    layer, x = make_layer(128, 64, device, bias=False), tokens(2, 128, device)
+    layer.nested_map = torch.linspace(-1, 1, 256, device=device)
+    before = layer(x)
+    setattr(layer, part, getattr(layer, part) // 2)
+    assert same_bits(layer(x), um.linear(x, layer.quantized()))
+    assert not same_bits(layer(x), before)
+
+
+def test_a_changed_encoding_is_noticed(device):
+    layer, x = make_layer(128, 64, device, bias=False), tokens(2, 128, device)
+    layer(x)
+    layer.quant_type = "fp4"
+    assert same_bits(layer(x), um.linear(x, layer.quantized()))
+    layer.blocksize = 128
+    with pytest.raises(ValueError, match="scales has 128 elements"):
+        layer(x)
+
+
+def test_parameters_may_become_attributes(device):
+    layer, x = make_layer(128, 64, device), tokens(2, 128, device)
+    expected = layer(x)
+    replica = layer._replicate_for_data_parallel()
+    replica.weight, replica.bias = layer.weight.data, layer.bias.data
+    nn.utils.parametrize.register_parametrization(layer, "bias", nn.Identity())
+    assert same_bits(replica(x), expected)
+    assert same_bits(layer(x), expected)
+
+
+def test_a_call_that_asks_for_workspace_is_repeated_with_it(monkeypatch):
+    layer, x = make_layer(128, 64, "cpu"), tokens(2, 128, "cpu")
+    expected, linear, offers = infer(layer, x), _native.linear, []
+
+    def as_on_a_gpu(*arguments):
+        *_, address, size = arguments
+        offers.append((address != 0, size))
+        return 256 if size < 256 else linear(*arguments)
+
+    monkeypatch.setattr(_native, "linear", as_on_a_gpu)
+    assert same_bits(infer(layer, x), expected)
+    assert same_bits(um.linear(x, layer.quantized(), layer.bias.detach()), expected)
+    assert offers == [(False, 0), (True, 256)] * 2
 
 
 def test_packing_keeps_no_dense_copy(device):

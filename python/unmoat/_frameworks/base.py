@@ -48,15 +48,19 @@ class Framework(ABC):
         kernel: str | None,
     ) -> None:
         stream = self.stream(device)
-        size = 0
-        needed = operation(*operands, stream, kernel, 0, size)
+        needed = operation(*operands, stream, kernel, 0, 0)
+        self.run_with_workspace(operation, (*operands, stream, kernel), like, needed)
+        self.finish(device)
+
+    def run_with_workspace(
+        self, operation: Callable[..., int], arguments: tuple[Any, ...], like: Any, needed: int
+    ) -> None:
+        """Repeats a call that ran nothing, and asked for `needed` bytes instead."""
         while needed:
             # Allocators reuse memory in stream order, so this may be dropped once queued.
-            size = needed
-            workspace = self.empty(like, (size,), "uint8")
+            workspace = self.empty(like, (needed,), "uint8")
             address = self.view(workspace, "the workspace")[0]
-            needed = operation(*operands, stream, kernel, address, size)
-        self.finish(device)
+            needed = operation(*arguments, address, needed)
 
 
 def element_strides(array: Any, name: str) -> Shape:

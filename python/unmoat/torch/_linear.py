@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch._C import _is_any_autocast_enabled
 
 from unmoat import _dtypes, _native
 from unmoat._operations import quantize
@@ -29,8 +30,8 @@ class Linear4bit(nn.Linear):
     Inputs are cast to `compute_dtype`, if given, and the result is cast back.
     """
 
-    # The addresses and sizes that a descriptor was made from, and the descriptor.
-    _cached: tuple[list[int], _native._Descriptor] | None = None
+    # The addresses, sizes and encoding that a descriptor was made from, and the descriptor.
+    _cached: tuple[tuple[Any, ...], _native._Descriptor] | None = None
 
     def __init__(
         self,
@@ -60,22 +61,29 @@ class Linear4bit(nn.Linear):
             self.register_buffer(name, None, persistent=False)
 
     def forward(self, input: Tensor) -> Tensor:
-        result_dtype = input.dtype
-        dtype = self.compute_dtype or result_dtype
-        device_type = "cuda" if input.is_cuda else "cpu"
-        if torch.is_autocast_enabled(device_type):
-            dtype = result_dtype = torch.get_autocast_dtype(device_type)
+        # Module.__getattr__ is slow enough to show in an eager call. It is needed only where a
+        # parameter has become an attribute: in DataParallel's replicas, or by a parametrisation.
+        parameters = self._parameters
+        bias: Tensor | None = parameters["bias"] if "bias" in parameters else self.bias
+        dispatch = needs_dispatcher(input, bias)
+        if dispatch and not isinstance(input, Tensor):
+            raise TypeError(f"x is a {type(input).__name__}; it must be a tensor")
+
+        input_dtype = result_dtype = input.dtype
+        dtype = self.compute_dtype or input_dtype
+        if dispatch or _is_any_autocast_enabled():  # quicker to ask, but not for tracers
+            device_type = "cuda" if input.is_cuda else "cpu"
+            if torch.is_autocast_enabled(device_type):
+                dtype = result_dtype = torch.get_autocast_dtype(device_type)
         x = input
-        if x.dtype is not dtype:
+        if dtype is not input_dtype:
             if not x.is_floating_point():
                 raise _dtypes.unsupported("x", x.dtype)
             x = x.to(dtype)
-        # Module.__getattr__ is slow enough to show in an eager call.
-        bias: Tensor | None = self._parameters["bias"]
         if bias is not None and bias.dtype is not dtype:
             bias = bias.to(dtype)
 
-        if needs_dispatcher(x, bias):
+        if dispatch:
             y = self._dispatch(x, bias)
         else:
             y = direct_linear(x, bias, self._descriptor(), self.out_features, None)
@@ -103,9 +111,9 @@ class Linear4bit(nn.Linear):
         return self.out_features, self.in_features
 
     def _parts(self) -> tuple[Any, ...]:
-        buffers = self._buffers
+        parameters, buffers = self._parameters, self._buffers
         return (
-            self._parameters["weight"],
+            parameters["weight"] if "weight" in parameters else self.weight,
             buffers["scales"],
             buffers["nested_scales"],
             buffers["nested_offset"],
@@ -129,10 +137,17 @@ class Linear4bit(nn.Linear):
     def _descriptor(self) -> _native._Descriptor:
         # Tensors can be moved or replaced behind our back, so compare where they are now.
         # The cache holds no tensor, and so keeps no stale weight alive.
-        parts = self._parts()
-        places: list[int] = []
-        for part in parts:
-            places += (0, 0) if part is None else (part.data_ptr(), part.nbytes)
+        data, scales, nested_scales, offset, nested_map = parts = self._parts()
+        places = (
+            data.data_ptr(),
+            data.nbytes,
+            None if scales is None else (scales.data_ptr(), scales.nbytes),
+            None if nested_scales is None else (nested_scales.data_ptr(), nested_scales.nbytes),
+            None if offset is None else (offset.data_ptr(), offset.nbytes),
+            None if nested_map is None else (nested_map.data_ptr(), nested_map.nbytes),
+            self.quant_type,
+            self.blocksize,
+        )
         cached = self._cached
         if cached is not None and cached[0] == places:
             return cached[1]

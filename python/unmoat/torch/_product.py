@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, is_grad_enabled
+from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
+from torch.compiler import is_compiling
 
 from unmoat import _native
 from unmoat._frameworks.torch import FRAMEWORK
@@ -24,14 +26,14 @@ _product = torch.ops.unmoat.product.default
 def needs_dispatcher(x: Tensor, bias: Any) -> bool:
     """Whether anything must see the product happen. The dispatcher costs more than a launch."""
     return (
-        torch.compiler.is_compiling()
+        is_compiling()
         or type(x) is not Tensor
-        or (torch.is_grad_enabled() and (x.requires_grad or getattr(bias, "requires_grad", False)))
+        or (is_grad_enabled() and (x.requires_grad or getattr(bias, "requires_grad", False)))
         or x.is_meta
         or x.is_neg()
-        or torch._C._len_torch_dispatch_stack() > 0
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
+        or _len_torch_dispatch_stack() > 0
+        or _are_functorch_transforms_active()
+        or _is_tracing()
     )
 
 
@@ -48,13 +50,19 @@ def describe_weight(
 def direct_linear(
     x: Tensor, bias: Tensor | None, weight: _native._Descriptor, n: int, kernel: str | None
 ) -> Tensor:
-    view = FRAMEWORK.view(x, "x")
-    _, device, dtype, x_shape, _ = view
-    shape = (*x_shape[:-1], n)
-    y = x.new_empty(shape)
+    """`FRAMEWORK.run`, written out: each Python call here shows in a layer's host time."""
+    x_view = FRAMEWORK.view(x, "x")
+    _, device, dtype, x_shape, _ = x_view
+    # PyTorch is slow to slice a Size, and to parse sizes that come as one tuple.
+    shape = (*tuple(x_shape)[:-1], n)
+    y = x.new_empty(*shape)
+    y_view = (y.data_ptr(), device, dtype, shape, None)
     bias_view = None if bias is None else FRAMEWORK.view(bias, "bias")
-    operands = (view, weight, bias_view, (y.data_ptr(), device, dtype, shape, None))
-    FRAMEWORK.run(_native.linear, operands, x, device, kernel)
+    stream = FRAMEWORK.stream(device)
+    needed = _native.linear(x_view, weight, bias_view, y_view, stream, kernel, 0, 0)
+    if needed:
+        arguments = (x_view, weight, bias_view, y_view, stream, kernel)
+        FRAMEWORK.run_with_workspace(_native.linear, arguments, x, needed)
     return y
 
 
