@@ -8,7 +8,8 @@ enum {
     HOPPER_MOST_TOKENS = 256,
     MATRIX_MOST_TOKENS = 128,
     ROWS_MOST_TOKENS = 8,
-    ROWS_MOST_TOKENS_WITHOUT_BLAS = 32
+    ROWS_MOST_F32_TOKENS = 32, /* BLAS has no matrix units for it */
+    ROWS_MOST_TOKENS_WITHOUT_BLAS = 256
 };
 
 static bool has_blas(const um_job *job) { return job->context->features & UM_BLAS; }
@@ -21,16 +22,18 @@ static bool matrix_suits(const um_job *job) {
     return um_as_linear(job)->m <= MATRIX_MOST_TOKENS || !has_blas(job);
 }
 
-static bool rows_suits(const um_job *job) {
-    return um_as_linear(job)->m <=
-           (has_blas(job) ? ROWS_MOST_TOKENS : ROWS_MOST_TOKENS_WITHOUT_BLAS);
-}
-
 static bool blas_fits(const um_job *base) {
     const um_linear_job *job = um_as_linear(base);
     /* Before the matrix units, BLAS has no bf16. */
     bool has_dtype = job->dtype != UM_BF16 || base->context->features & UM_MATRIX;
     return has_dtype && job->weight.count && um_max(job->m, um_max(job->n, job->k)) <= INT32_MAX;
+}
+
+static bool rows_suits(const um_job *base) {
+    const um_linear_job *job = um_as_linear(base);
+    if (!has_blas(base) || !blas_fits(base))
+        return job->m <= ROWS_MOST_TOKENS_WITHOUT_BLAS;
+    return job->m <= (job->dtype == UM_F32 ? ROWS_MOST_F32_TOKENS : ROWS_MOST_TOKENS);
 }
 
 static int64_t blas_workspace(const um_job *job) {

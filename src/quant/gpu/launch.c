@@ -3,7 +3,7 @@
 #include "quant/reference.h"
 
 /* Enough to even out the units, and few enough that each block reuses its table of cells. */
-enum { QUANTIZE_BLOCKS_PER_UNIT = 12, NEST_BLOCKS_PER_UNIT = 4 };
+enum { QUANTIZE_BLOCKS_PER_UNIT = 24, NEST_BLOCKS_PER_UNIT = 2 };
 
 static um_launch codec_launch(const char *module, const char *function, const um_codec_args *args) {
     return (um_launch){.module = module,
@@ -51,11 +51,14 @@ static um_status nest_scales(const um_quantize_job *job, const um_codec_args *ar
     um_buffer scales = job->job.workspace, sums = um_buffer_at(scales, partial_sums_at(&job->job));
     um_launch launch = codec_launch("nest", "um_sum_scales", args);
     launch.blocks = args->partial_sums;
+    /* Started early, its few blocks would crowd onto the first units to come free. */
+    launch.overlaps = false;
     launch.shared_bytes = sizeof(um_sum_shared);
     UM_SET_BUFFERS(launch, scales, sums);
     UM_TRY(um_job_launch(&job->job, &launch));
 
     launch.function = "um_nest_scales";
+    launch.overlaps = true;
     launch.shared_bytes = sizeof(um_nest_shared);
     launch.blocks =
         nest_blocks(packed, (int64_t)job->job.context->info.units * NEST_BLOCKS_PER_UNIT);

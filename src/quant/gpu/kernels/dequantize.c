@@ -5,46 +5,47 @@
 
 enum { PIECES = UM_DEQUANTIZE_CHUNK_BYTES / UM_CODEC_THREADS / 16 };
 
-UM_INLINE void decode_chunk(const um_packed_view *packed, int block_shift, int dtype, int64_t first,
-                            UM_LDS float *table, int format, UM_GLOBAL uint8_t *out) {
-    const int values = dtype == UM_KERNEL_F32 ? 4 : 8;
-    uint32_t codes[PIECES];
-    float scales[PIECES];
-    first += (int64_t)um_thread() * values;
+UM_INLINE um_u32x4 decode_piece(int dtype, const UM_LDS float *table, uint32_t codes, float scale) {
+    um_u32x4 piece;
     UM_UNROLL
-    for (int p = 0; p < PIECES; p++) {
-        int64_t index = first + (int64_t)p * UM_CODEC_THREADS * values;
-        codes[p] = values == 4 ? ((const UM_GLOBAL uint16_t *)packed->data)[index >> 2]
-                               : ((const UM_GLOBAL uint32_t *)packed->data)[index >> 3];
-        scales[p] = um_scale_at(packed, index >> block_shift);
-    }
-    um_fill_code_table(table, format);
-    um_barrier();
-    UM_UNROLL
-    for (int p = 0; p < PIECES; p++) {
-        um_u32x4 piece;
-        UM_UNROLL
-        for (int i = 0; i < 4; i++)
-            piece.at[i] = values == 4
-                              ? um_f32_bits(table[um_word_code(codes[p], i)] * scales[p])
-                              : um_pack(dtype, table[um_word_code(codes[p], 2 * i)] * scales[p],
-                                        table[um_word_code(codes[p], 2 * i + 1)] * scales[p]);
-        ((UM_GLOBAL um_u32x4 *)(out + first * (16 / values)))[p * UM_CODEC_THREADS] = piece;
-    }
+    for (int i = 0; i < 4; i++)
+        piece.at[i] = dtype == UM_KERNEL_F32
+                          ? um_f32_bits(table[um_word_code(codes, i)] * scale)
+                          : um_pack(dtype, table[um_word_code(codes, 2 * i)] * scale,
+                                    table[um_word_code(codes, 2 * i + 1)] * scale);
+    return piece;
 }
 
 UM_INLINE void decode(const um_packed_view *packed, const um_packed_args *args, int dtype,
                       UM_LDS float *table, UM_GLOBAL uint8_t *out) {
-    const int chunk = UM_DEQUANTIZE_CHUNK_BYTES / (dtype == UM_KERNEL_F32 ? 4 : 2);
-    int64_t first = (int64_t)um_block() * chunk;
-    if (first + chunk <= args->count) {
-        decode_chunk(packed, args->block_shift, dtype, first, table, args->format, out);
-        return;
+    const int shift = dtype == UM_KERNEL_F32 ? 2 : 3; /* from pieces to values */
+    const int64_t pieces = args->count >> shift;
+    const int64_t first = (int64_t)um_block() * PIECES * UM_CODEC_THREADS + um_thread();
+    const int left = (int)um_min64(pieces - first, (int64_t)PIECES * UM_CODEC_THREADS);
+    uint32_t codes[PIECES] = {0};
+    float scales[PIECES] = {0};
+    if (pieces) {
+        UM_UNROLL
+        for (int p = 0; p < PIECES; p++) {
+            /* Pieces past the end repeat the last, so that no branch parts the loads. */
+            const int64_t piece = first + um_min(p * UM_CODEC_THREADS, left - 1);
+            codes[p] = dtype == UM_KERNEL_F32 ? ((const UM_GLOBAL uint16_t *)packed->data)[piece]
+                                              : ((const UM_GLOBAL uint32_t *)packed->data)[piece];
+            scales[p] = um_scale_at(packed, piece >> (args->block_shift - shift));
+        }
     }
-    for (int64_t i = first + um_thread(); i < args->count; i += UM_CODEC_THREADS)
-        um_store(out, dtype, i,
-                 um_code_value(args->format, um_code_at(packed, i)) *
-                     um_scale_at(packed, i >> args->block_shift));
+    um_fill_code_table(table, args->format);
+    um_barrier();
+    UM_UNROLL
+    for (int p = 0; p < PIECES; p++)
+        if (p * UM_CODEC_THREADS < left)
+            ((UM_GLOBAL um_u32x4 *)out + first)[p * UM_CODEC_THREADS] =
+                decode_piece(dtype, table, codes[p], scales[p]);
+
+    const int64_t odd = (pieces << shift) + um_thread();
+    if (um_block() == 0 && odd < args->count)
+        um_store(out, dtype, odd,
+                 table[um_code_at(packed, odd)] * um_scale_at(packed, odd >> args->block_shift));
 }
 
 UM_KERNEL(UM_CODEC_THREADS, 6)

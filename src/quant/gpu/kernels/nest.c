@@ -6,7 +6,7 @@
 enum { VALUES = UM_NEST_CHUNK / UM_CODEC_THREADS, GROUP = 256, GROUP_THREADS = GROUP / VALUES };
 
 /* Sums are merged by 16 threads to a limb, and then by one. */
-enum { MERGERS = 16 };
+enum { MERGERS = 16, SUM_CHUNKS = 4 };
 
 UM_INLINE uint64_t finish_merge(UM_LDS uint64_t (*merged)[MERGERS + 1], uint64_t own) {
     const int thread = um_thread();
@@ -54,14 +54,16 @@ um_sum_scales(UM_BUFFER(const float, scales), UM_BUFFER(uint64_t, partial_sums),
     for (int limb = 0; limb < UM_SUM_LIMBS; limb++)
         shared->limbs[limb][thread] = 0;
     um_wait_for_inputs();
-    /* Two chunks at a time, since there are too few blocks to hide the wait for one. */
+    /* Several chunks at a time, since there are too few blocks to hide the wait for one. */
     for (int64_t chunk = um_block(); chunk * UM_NEST_CHUNK < count;
-         chunk += (int64_t)2 * um_blocks()) {
-        float values[2 * VALUES];
-        load_share(UM_AT(scales), share_of(count, chunk), values);
-        load_share(UM_AT(scales), share_of(count, chunk + um_blocks()), values + VALUES);
+         chunk += (int64_t)SUM_CHUNKS * um_blocks()) {
+        float values[SUM_CHUNKS * VALUES];
         UM_UNROLL
-        for (int i = 0; i < 2 * VALUES; i++) {
+        for (int i = 0; i < SUM_CHUNKS; i++)
+            load_share(UM_AT(scales), share_of(count, chunk + (int64_t)i * um_blocks()),
+                       values + i * VALUES);
+        UM_UNROLL
+        for (int i = 0; i < SUM_CHUNKS * VALUES; i++) {
             um_exact_term term = um_exact_split(um_f32_bits(values[i]));
             shared->limbs[term.first][thread] += term.low;
             shared->limbs[term.first + 1][thread] += term.high;

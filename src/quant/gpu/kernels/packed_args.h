@@ -13,7 +13,7 @@
 #define UM_QUANTIZE_CELL_COPIES 16 /* one to a pair of banks */
 /* Scales that a block sums or nests at a time. */
 #define UM_NEST_CHUNK 2048
-#define UM_NEST_MAX_SUMS 256
+#define UM_NEST_MAX_SUMS 128 /* few, since every nesting block reads them all */
 
 typedef struct {
     int64_t count, blocks;
