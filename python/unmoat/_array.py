@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,6 +59,10 @@ class Array:
         host = np.empty(self._shape, self._dtype)
         _native.memory_read(self._device, self._address, host.ctypes.data, host.nbytes)
         return host
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        # Or NumPy would silently wrap this in an array of one object.
+        raise TypeError(f"an unmoat.Array on {self.device} is copied to NumPy by .numpy()")
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A copy of the address would outlive the memory.

@@ -1,5 +1,6 @@
 """Dtypes go by their NumPy names here, whichever framework they come from."""
 
+import contextlib
 from typing import Any
 
 import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
@@ -15,7 +16,8 @@ def float_name(dtype: Any, what: str) -> str:
     """The name of a string, or of a NumPy, JAX or PyTorch dtype, that must be in FLOATS."""
     name = str(dtype).removeprefix("torch.")
     if name not in FLOATS and not str(dtype).startswith("torch."):
-        name = str(np.dtype(dtype))
+        with contextlib.suppress(TypeError):
+            name = str(np.dtype(dtype))
     if name not in FLOATS:
         raise TypeError(f"{what} is {name}; it must be float32, float16 or bfloat16")
     return name

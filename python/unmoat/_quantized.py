@@ -15,12 +15,23 @@ FORMATS = {"nf4": 1, "fp4": 2}  # um_format
 NESTED_BLOCK = 256
 PARTS = ("data", "scales", "nested_scales", "nested_offset", "nested_map")
 
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
 
 def check_encoding(format: str, block: int) -> None:
-    if format not in FORMATS:
+    if not isinstance(format, str) or format not in FORMATS:
         raise ValueError(f"format {format!r} is not one of {', '.join(FORMATS)}")
+    if not hasattr(block, "__index__"):
+        raise TypeError(f"block is a {type(block).__name__}; it must be an integer")
     if not 32 <= operator.index(block) <= 4096 or block & (block - 1):
         raise ValueError(f"block={block} is not a power of two from 32 to 4096")
+
+
+def _sizes(shape: Any) -> tuple[int, ...]:
+    try:
+        return tuple(map(operator.index, shape))
+    except TypeError:
+        raise TypeError(f"shape is {shape!r}; it must be a sequence of integers") from None
 
 
 def describe(
@@ -59,11 +70,13 @@ class Quantized:
         check_encoding(self.format, self.block)
         framework = framework_of(self.data, "data")
         normalised = {
-            "shape": tuple(map(operator.index, self.shape)),
+            "shape": _sizes(self.shape),
             "block": operator.index(self.block),
             "dtype": _dtypes.float_name(self.dtype, "dtype"),
         }
         if isinstance(self.nested_offset, int | float | np.floating):
+            if not abs(float(self.nested_offset)) <= _LARGEST_FLOAT32:
+                raise ValueError(f"nested_offset={self.nested_offset} is not a finite float32")
             offset = np.array([self.nested_offset], np.float32)
             normalised["nested_offset"] = framework.from_numpy(self.data, offset)
         for name, value in normalised.items():
