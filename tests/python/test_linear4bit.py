@@ -10,6 +10,7 @@ import weakref
 import pytest
 import torch
 from torch import nn
+from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import unmoat as um
@@ -77,6 +78,23 @@ def test_the_first_call_packs_even_in_inference_mode(device):
         assert same_bits(layer(x), um.linear(x, q, layer.bias))
     layer(x).sum().backward()
     assert relative_error(x.grad[0], decoded(q).sum(0)) <= 1e-5
+
+
+def test_a_weight_loaded_in_inference_mode_serves_training(device):
+    layer, state = Linear4bit(64, 32, device=device), make_layer(64, 32, device).state_dict()
+    with torch.inference_mode():
+        layer.load_state_dict(state)
+    x = tokens(2, 64, device, torch.float32).requires_grad_()
+    layer(x).sum().backward()
+    assert relative_error(x.grad[0], decoded(layer.quantized()).sum(0)) <= 1e-5
+
+
+def test_a_dense_weight_may_come_as_bitsandbytes_parameter():
+    bnb = pytest.importorskip("bitsandbytes")
+    layer, dense = Linear4bit(64, 32, quant_type="nf4"), torch.randn(32, 64)
+    layer.weight = bnb.nn.Params4bit(dense, requires_grad=False, quant_type="nf4")
+    expected = um.quantize(dense, nested=True)
+    assert torch.equal(decoded(layer.to("cpu").quantized()), decoded(expected))
 
 
 def test_compute_dtype_is_used_and_the_result_is_cast_back(device):
@@ -322,6 +340,8 @@ def test_bad_arguments():
         Linear4bit(64, 8, quant_storage=torch.int64)
     with pytest.raises(TypeError, match="compute_dtype"):
         Linear4bit(64, 8, compute_dtype=torch.float64)
+    with pytest.raises(TypeError, match="x is a list"):
+        Linear4bit(64, 8)([1.0] * 64)
     for compute_dtype in (None, torch.float32):
         with pytest.raises(TypeError, match="int64"):
             make_layer(64, 8, "cpu", compute_dtype=compute_dtype)(torch.ones(64, dtype=torch.int64))
@@ -339,6 +359,26 @@ def test_tracers_see_the_product(device):
 def test_vmap(device):
     layer, x = make_layer(64, 8, device, torch.float32), tokens(3, 64, device, torch.float32)
     assert relative_error(infer(torch.vmap(layer), x), layer(x)) <= 1e-5
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+@pytest.mark.parametrize("jacobian", [torch.func.jacfwd, torch.func.jacrev])
+def test_function_transforms_differentiate(device, jacobian):
+    layer, x = make_layer(64, 8, device, torch.float32), tokens(1, 64, device, torch.float32)[0]
+    q = layer.quantized()
+    assert relative_error(jacobian(layer)(x), decoded(q)) <= 1e-5
+    by_bias = jacobian(lambda bias: um.linear(x, q, bias))(layer.bias.detach())
+    assert torch.equal(by_bias.cpu(), torch.eye(8))
+
+
+@torch.no_grad()
+def test_forward_mode_keeps_the_tangent(device):
+    layer, x, tangent = make_layer(64, 8, device), tokens(2, 64, device), tokens(2, 64, device)
+    with forward_ad.dual_level():
+        y = forward_ad.unpack_dual(layer(forward_ad.make_dual(x, tangent)))
+    assert same_bits(y.primal, layer(x))
+    assert same_bits(y.tangent, um.linear(tangent, layer.quantized()))
 
 
 @each_storage

@@ -63,8 +63,10 @@ class Linear4bit(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         # Module.__getattr__ is slow enough to show in an eager call. It is needed only where a
         # parameter has become an attribute: in DataParallel's replicas, or by a parametrisation.
-        parameters = self._parameters
-        bias: Tensor | None = parameters["bias"] if "bias" in parameters else self.bias
+        try:
+            bias: Tensor | None = self._parameters["bias"]
+        except KeyError:
+            bias = self.bias
         dispatch = needs_dispatcher(input, bias)
         if dispatch and not isinstance(input, Tensor):
             raise TypeError(f"x is a {type(input).__name__}; it must be a tensor")
@@ -111,9 +113,9 @@ class Linear4bit(nn.Linear):
         return self.out_features, self.in_features
 
     def _parts(self) -> tuple[Any, ...]:
-        parameters, buffers = self._parameters, self._buffers
+        weight, buffers = self._parameters.get("weight"), self._buffers
         return (
-            parameters["weight"] if "weight" in parameters else self.weight,
+            self.weight if weight is None else weight,
             buffers["scales"],
             buffers["nested_scales"],
             buffers["nested_offset"],
@@ -171,6 +173,7 @@ class Linear4bit(nn.Linear):
             q = quantize(dense, self.quant_type, self.blocksize, self.compress_statistics)
             self._adopt(q, self.quant_storage)
 
+    @torch.inference_mode(False)
     def _adopt(self, q: Quantized, storage: torch.dtype) -> None:
         """Takes the tensors of `q` as the weight, with no copy."""
         self.weight = nn.Parameter(_checkpoint.label_codes(q.data, storage), requires_grad=False)
@@ -183,7 +186,8 @@ class Linear4bit(nn.Linear):
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         weight = self.weight
         if self._is_dense(weight) and not weight.is_meta and _names_a_device(fn):
-            self._pack_from(weight.to(fn(weight.new_empty(0)).device))
+            dense = weight.data  # bitsandbytes' Params4bit would pack itself in `to`
+            self._pack_from(dense.to(fn(dense.new_empty(0)).device))
         packed = () if self._is_dense(self.weight) else self._parts()
 
         def without_casting_packed(tensor: Tensor) -> Tensor:
@@ -267,7 +271,8 @@ def _copy_into(old: Tensor | None, new: Tensor | None) -> Any:
     if new is None:
         return None
     if old is None or (old.shape, old.dtype) != (new.shape, new.dtype):
-        return new.detach().clone()
+        with torch.inference_mode(False):
+            return new.detach().clone()
     with torch.no_grad():
         return old.copy_(new)
 

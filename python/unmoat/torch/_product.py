@@ -6,7 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, is_grad_enabled
-from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
+from torch._C import (
+    _are_functorch_transforms_active,
+    _functorch,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+)
+from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 
 from unmoat import _native
@@ -34,6 +40,7 @@ def needs_dispatcher(x: Tensor, bias: Any) -> bool:
         or _len_torch_dispatch_stack() > 0
         or _are_functorch_transforms_active()
         or _is_tracing()
+        or forward_ad._current_level >= 0
     )
 
 
@@ -80,8 +87,19 @@ def dispatched_linear(
             raise TypeError(
                 f"{name} is a {type(part).__name__}; for gradients or tracing it must be a tensor"
             )
-    y: Tensor = _product(x, bias, *parts, *shape, format, block, kernel, False)
+    return _apply(x, bias, *parts, *shape, format, block, kernel, False)
+
+
+def _apply(x: Tensor, *arguments: Any) -> Tensor:
+    # An operator's own rule takes no part in torch.func.grad, and silently drops tangents.
+    transformed = not is_compiling() and (forward_ad._current_level >= 0 or _is_under_func_grad())
+    y: Tensor = (_Transformable.apply if transformed else _product)(x, *arguments)
     return y
+
+
+def _is_under_func_grad() -> bool:
+    transforms = _functorch.get_interpreter_stack() or ()
+    return any(transform.key() == _functorch.TransformType.Grad for transform in transforms)
 
 
 def _compute(x: Tensor, bias: Tensor | None, *arguments: Any) -> Tensor:
@@ -122,10 +140,29 @@ def _remember(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 def _differentiate(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     grad_x = grad_bias = None
     if ctx.needs_input_grad[0]:
-        grad_x = _product(grad, None, *ctx.saved_tensors, *ctx.reverse)
+        grad_x = _apply(grad, None, *ctx.saved_tensors, *ctx.reverse)
     if ctx.needs_input_grad[1]:
         grad_bias = grad.sum_to_size(grad.shape[-1])
     return (grad_x, grad_bias) + (None,) * (len(PARTS) + len(ctx.reverse))
+
+
+class _Transformable(torch.autograd.Function):
+    generate_vmap_rule = True
+    backward = staticmethod(_differentiate)
+
+    @staticmethod
+    def forward(*arguments: Any) -> Any:
+        return _product(*arguments)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        _remember(ctx, inputs, output)
+        ctx.save_for_forward(*inputs[2 : 2 + len(PARTS)])
+        ctx.settings = inputs[2 + len(PARTS) :]
+
+    @staticmethod
+    def jvp(ctx: Any, x: Tensor, bias: Tensor | None, *_: Any) -> Tensor:
+        return _apply(x, bias, *ctx.saved_tensors, *ctx.settings)
 
 
 _library.impl("product", _compute, "CompositeExplicitAutograd")
