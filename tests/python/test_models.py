@@ -119,6 +119,51 @@ def test_a_failure_in_the_last_layer_changes_nothing():
     assert not hasattr(model.config, "quantization_config")
 
 
+def test_a_model_that_shares_the_configuration_stays_dense():
+    dense = tiny_llama()
+    model = quantize_model(type(dense)(dense.config))
+    assert not hasattr(dense.config, "quantization_config")
+    assert model.config.quantization_config.load_in_4bit
+    assert model.model.layers[0].self_attn.config is model.config
+
+
+def test_a_model_quantised_in_inference_mode_serves_training():
+    model = tiny_llama()
+    with torch.inference_mode():
+        quantize_model(model)
+    model(IDS, labels=IDS).loss.backward()
+    assert model.model.embed_tokens.weight.grad.any()
+
+
+@pytest.mark.parametrize("mask", [None, torch.tensor([[False, False, True]])])
+@torch.no_grad()
+def test_pytorchs_encoder_calls_its_quantised_layers(mask):
+    dense = nn.TransformerEncoder(nn.TransformerEncoderLayer(64, 4, 128, 0, batch_first=True), 2)
+    model, x = quantize_model(copy.deepcopy(dense)).eval(), torch.randn(1, 3, 64)
+    expected = rounded(dense, packed_names(model))(x, src_key_padding_mask=mask)
+    assert relative_error(model(x, src_key_padding_mask=mask), expected) <= 1e-5
+
+
+def test_quantising_nothing_is_not_silent(tmp_path):
+    with pytest.warns(UserWarning, match="no layer of this Sequential"):
+        quantize_model(nn.Sequential(nn.Conv1d(4, 4, 1)))
+    settings = BitsAndBytesConfig(load_in_4bit=True, llm_int8_skip_modules=["model", "lm_head"])
+    with pytest.warns(UserWarning, match="no layer of this Llama"):
+        unmoat.torch.load(saved(tiny_llama(), tmp_path), quantization_config=settings)
+
+
+def test_bad_arguments_are_named(tmp_path):
+    with pytest.raises(TypeError, match="model is a str"):
+        quantize_model("gpt2")
+    with pytest.raises(FileNotFoundError, match="no folder"):
+        unmoat.torch.load(tmp_path / "absent")
+    with pytest.raises(ValueError, match="'gpu' is unknown"):
+        unmoat.torch.load(tmp_path, "gpu")
+    if not torch.cuda.is_available():
+        with pytest.raises(um.Error, match=r"(?i)cuda"):
+            unmoat.torch.load(tmp_path, "cuda")
+
+
 def test_a_lone_layer_is_refused():
     with pytest.raises(ValueError, match="lone layer"):
         quantize_model(nn.Linear(64, 64))

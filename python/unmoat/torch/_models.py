@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -10,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from unmoat import _dtypes
+from unmoat import _devices, _dtypes, _native
 from unmoat._operations import quantize
 from unmoat._quantized import check_encoding
 from unmoat.torch._linear import Linear4bit
@@ -27,7 +28,7 @@ def install() -> None:
 
 def load(
     name_or_folder: str | os.PathLike[str],
-    device: torch.device | str = "cpu",
+    device: torch.device | str | int = "cpu",
     dtype: torch.dtype = torch.bfloat16,
     *,
     format: str = "nf4",
@@ -41,9 +42,17 @@ def load(
     """
     check_encoding(format, 64)
     dtype = getattr(torch, _dtypes.float_name(dtype, "dtype"))
+    place = _devices.parse(f"cuda:{device}" if isinstance(device, int) else device)
+    _native.device_count(place[0])  # raises, with the reason, before any download
+    # Anything else may be a hub name.
+    path = os.fspath(name_or_folder)
+    if path.startswith(("/", ".")) and not os.path.exists(path):
+        raise FileNotFoundError(f"there is no folder {path}")
     from unmoat.torch._quantizer import load_causal_model
 
-    return load_causal_model(name_or_folder, torch.device(device), dtype, format, nested, options)
+    model = load_causal_model(name_or_folder, torch.device(device), dtype, format, nested, options)
+    _warn_if_dense(model)
+    return model
 
 
 def quantize_model(
@@ -60,6 +69,8 @@ def quantize_model(
     modules named in `skip`. If any layer fails, none is replaced.
     """
     check_encoding(format, block)
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model is a {type(model).__name__}; it must be a torch.nn.Module")
     if is_linear(model):
         raise ValueError("a lone layer cannot be replaced in place; wrap it in nn.Sequential")
     skip = [skip] if isinstance(skip, str) else list(skip)
@@ -75,7 +86,8 @@ def quantize_model(
     for name, module in targets.items():
         if module not in layers:
             try:
-                q = quantize(dense_weight(module, module.weight), format, block, nested)
+                with torch.inference_mode(False):  # or no backward pass could use the layer
+                    q = quantize(dense_weight(module, module.weight), format, block, nested)
             except (TypeError, ValueError) as error:
                 raise type(error)(f"{name}: {error}") from None
             layers[module] = empty_replacement(module)
@@ -86,7 +98,31 @@ def quantize_model(
         record_quantization(model, format, nested, sorted(kept) if skip else None)
     for name, module in targets.items():
         model.set_submodule(name, layers[module])
+    _avoid_fused_encoders(model)
+    _warn_if_dense(model)
     return model
+
+
+def _holds_4bit(model: nn.Module) -> bool:
+    return any(isinstance(module, Linear4bit) for module in model.modules())
+
+
+def _warn_if_dense(model: nn.Module) -> None:
+    if not _holds_4bit(model):
+        warnings.warn(
+            f"no layer of this {type(model).__name__} was quantised; only nn.Linear itself and "
+            "Conv1D are, unless they are tied or skipped",
+            stacklevel=3,
+        )
+
+
+def _avoid_fused_encoders(model: nn.Module) -> None:
+    """In inference PyTorch's encoder bypasses its layers, and would read our codes as weights."""
+    for module in model.modules():
+        if isinstance(module, nn.TransformerEncoderLayer) and _holds_4bit(module):
+            module.activation_relu_or_gelu = 0
+        elif isinstance(module, nn.TransformerEncoder) and _holds_4bit(module):
+            module.use_nested_tensor = False
 
 
 def _loaded_class(module: str, name: str) -> Any:

@@ -4,6 +4,7 @@ A layer is replaced when its weight arrives, so the checkpoint's keys decide wha
 """
 
 import contextlib
+import copy
 import os
 from collections.abc import Iterator
 from typing import Any, Self
@@ -239,7 +240,12 @@ def default_skips(model: Any) -> set[str]:
 
 def record_quantization(model: Any, format: str, nested: bool, skip: list[str] | None) -> None:
     """So that `save_pretrained` writes a checkpoint that says what it holds."""
-    model.config.quantization_config = _config(format, nested, model.dtype, skip)
+    # Models built from one configuration share it, and the others are still dense.
+    shared, own = model.config, copy.copy(model.config)
+    own.quantization_config = _config(format, nested, model.dtype, skip)
+    for module in model.modules():
+        if vars(module).get("config") is shared:
+            module.config = own
 
 
 def load_causal_model(
