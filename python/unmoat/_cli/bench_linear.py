@@ -85,7 +85,10 @@ def _summarise(bench: Benchmark) -> None:
         )
     paths = {row["bitsandbytes"]["path"] for row in bench.report["linear"] if row["bitsandbytes"]}
     if bench.device.type == "cpu" and paths == {"default"}:
-        bench.say("These figures are not for bitsandbytes' fast path, which needs AVX512-BF16.")
+        bench.say(
+            "These figures are not for bitsandbytes' fast path. It needs AVX512-BF16 and no "
+            'visible GPU (CUDA_VISIBLE_DEVICES="").'
+        )
 
 
 @torch.no_grad()
