@@ -19,6 +19,11 @@ UM_INLINE um_ivec um_vec_max(um_ivec a, um_ivec b) {
     return (um_ivec)_mm256_max_epi32((__m256i)a, (__m256i)b);
 }
 
+#define UM_HAS_VEC_PICK
+UM_INLINE um_vec um_vec_pick(um_vec table, um_ivec lanes) {
+    return _mm256_permutevar8x32_ps(table, (__m256i)lanes);
+}
+
 UM_INLINE int32_t um_vec_largest(um_ivec v) {
     v = um_vec_max(v, (um_ivec)_mm256_permute2x128_si256((__m256i)v, (__m256i)v, 1));
     v = um_vec_max(v, (um_ivec)_mm256_shuffle_epi32((__m256i)v, _MM_SHUFFLE(1, 0, 3, 2)));

@@ -10,6 +10,11 @@
 UM_INLINE um_vec um_vec_fma(um_vec a, um_vec b, um_vec c) { return _mm512_fmadd_ps(a, b, c); }
 UM_INLINE float um_vec_sum(um_vec v) { return _mm512_reduce_add_ps(v); }
 
+#define UM_HAS_VEC_PICK
+UM_INLINE um_vec um_vec_pick(um_vec table, um_ivec lanes) {
+    return _mm512_permutexvar_ps((__m512i)lanes, table);
+}
+
 UM_INLINE um_ivec um_vec_max(um_ivec a, um_ivec b) {
     return (um_ivec)_mm512_max_epi32((__m512i)a, (__m512i)b);
 }

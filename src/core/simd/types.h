@@ -22,6 +22,7 @@ UM_INLINE um_vec um_vec_fma(um_vec a, um_vec b, um_vec c);
 UM_INLINE float um_vec_sum(um_vec v);
 UM_INLINE um_ivec um_vec_max(um_ivec a, um_ivec b);
 UM_INLINE int32_t um_vec_largest(um_ivec v);
+/* With UM_HAS_VEC_PICK, um_vec_pick(table, lanes) gives table[lanes[i]], from 8 lanes or more. */
 UM_INLINE void um_vec_transpose(um_vec rows[UM_LANES]);
 UM_INLINE um_vec um_vec_gather(const float *table, const uint8_t *indices);
 

@@ -32,9 +32,21 @@ UM_INLINE um_vec flush(um_vec values) {
 UM_INLINE um_ivec encode_nf4(um_vec values) {
     static const float cuts[] = {UM_NF4_CUTS};
     um_ivec codes = {0};
+#ifdef UM_HAS_VEC_PICK
+    /* A binary search: the bits of the code so far pick the next cut. */
+    UM_UNROLL
+    for (int step = 8; step; step /= 2) {
+        um_vec reachable = {0};
+        UM_UNROLL
+        for (int i = 0; i < 8 / step; i++)
+            reachable[i] = cuts[(2 * i + 1) * step - 1];
+        codes += codes - (values > um_vec_pick(reachable, codes));
+    }
+#else
     UM_UNROLL
     for (int i = 0; i < UM_COUNT(cuts); i++)
         codes -= values > cuts[i];
+#endif
     return codes;
 }
 
