@@ -95,6 +95,7 @@ void sim_wave(sim_instruction instruction, void *operands) {
     current->instruction = instruction;
     current->operands = operands;
     stop_at(AT_WAVE);
+    current->operands = NULL;
 }
 
 typedef struct {
@@ -146,6 +147,9 @@ void sim_copy_wait(int pending) {
 typedef void (*any_kernel)(void *, void *, void *, void *, void *, void *, void *, void *, void *,
                            void *, void *);
 
+#ifdef __clang__
+__attribute__((no_sanitize("function")))
+#endif
 static void lane_body(void) {
     for (;;) {
         void *p[11] = {0};
@@ -195,7 +199,7 @@ static void run_wave(lane *wave) {
     for (;;) {
         int scramble = random_below(grid->wave);
         for (int i = 0; i < grid->wave; i++) {
-            current = &wave[i ^ scramble];
+            current = &wave[(i ^ scramble) & (MAX_WAVE - 1)];
             progressed |= current->state == READY;
             if (current->state == READY || current->state == SPINNING)
                 fiber_resume(&current->fiber);
@@ -253,7 +257,7 @@ static void run_cluster(void) {
     for (int rank = 0; rank < grid->cluster; rank++)
         start_block(rank);
     for (int ended = 0; !ended;) {
-        int order[SIM_MAX_CLUSTER];
+        int order[SIM_MAX_CLUSTER] = {0};
         shuffled(order, grid->cluster);
         for (int i = 0; i < grid->cluster; i++) {
             release(lanes[order[i]], grid->threads);

@@ -72,7 +72,7 @@ um_status um_linear_matrix_run(const um_job *base) {
         .args_bytes = sizeof plan.args,
     };
     UM_SET_BUFFERS(launch, UM_PACKED_BUFFER_LIST(&job->weight), job->in, job->bias, job->out,
-                   base->workspace);
+                   leaves_partial_sums(&plan.args) ? base->workspace : (um_buffer){0});
     UM_TRY(um_job_launch(base, &launch));
     if (!leaves_partial_sums(&plan.args))
         return UM_OK;

@@ -159,14 +159,14 @@ UM_INLINE void um_hopper_prefetch_span(const um_hopper_block *h, const um_hopper
 }
 
 /* Loads first and stores after, so that the loads overlap. */
-UM_INLINE void um_hopper_fill_map(const um_hopper_block *h, int thread) {
+UM_INLINE void um_hopper_fill_map(const um_hopper_block *h, uint32_t thread) {
     float values[3];
     UM_UNROLL
-    for (int i = 0; i < 3; i++)
+    for (uint32_t i = 0; i < 3; i++)
         values[i] = um_nested_value(h->b.io.weight.nested_map,
-                                    (uint32_t)um_min(thread + i * UM_HOPPER_SCALE_THREADS, 255));
+                                    (thread + i * UM_HOPPER_SCALE_THREADS) % 256);
     UM_UNROLL
-    for (int i = 0; i < 3; i++)
+    for (uint32_t i = 0; i < 3; i++)
         if (thread + i * UM_HOPPER_SCALE_THREADS < 256)
             h->shared->map[thread + i * UM_HOPPER_SCALE_THREADS] = values[i];
 }
@@ -181,7 +181,7 @@ UM_INLINE void um_hopper_load_spans(const um_hopper_block *h, int thread, bool n
     um_hopper_fetch_span(h, &share, nested, wide, 0, quads);
     const float offset = nested ? *h->b.io.weight.nested_offset : 0;
     if (nested)
-        um_hopper_fill_map(h, thread);
+        um_hopper_fill_map(h, (uint32_t)thread);
     um_ptx_partial_barrier(UM_HOPPER_SCALE_LOADERS_READY, UM_HOPPER_SCALE_THREADS + 32);
     UM_NO_UNROLL
     for (int span = 0;; span++) {

@@ -12,7 +12,7 @@ typedef struct {
     um_packed_view weight;
     const UM_GLOBAL uint8_t *x, *bias;
     UM_GLOBAL uint8_t *y;
-    UM_GLOBAL float *partial_sums; /* [splits][m][n], when the splits are not a cluster */
+    UM_GLOBAL float *partial_sums; /* [splits][m][n], or NULL if this kernel finishes y */
     UM_LDS uint8_t *shared;
 } um_matrix_operands;
 

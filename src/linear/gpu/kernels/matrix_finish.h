@@ -85,11 +85,11 @@ UM_INLINE void um_matrix_store_quad(const um_matrix_block *b, um_matrix_quad qua
 /* Each block of the cluster finishes a share of the results, from the others' shared memory. */
 UM_INLINE void um_matrix_finish_cluster(const um_matrix_block *b, int quads) {
     const int splits = b->args->splits;
-    if (b->g.depth_waves > 1)
-        UM_NO_UNROLL
-    for (int i = um_thread(); i < quads; i += b->g.threads)
-        *um_matrix_quad_at(b, 0, um_matrix_quad_of(b, i)) =
-            um_matrix_block_sum(b, um_matrix_quad_of(b, i));
+    UM_NO_UNROLL
+    for (int i = um_thread(); i < quads && b->g.depth_waves > 1; i += b->g.threads) {
+        um_matrix_quad quad = um_matrix_quad_of(b, i);
+        *um_matrix_quad_at(b, 0, quad) = um_matrix_block_sum(b, quad);
+    }
     um_cluster_barrier();
     const int first = (um_thread() / UM_WAVE * splits + b->split) * UM_WAVE + b->lane;
     UM_NO_UNROLL
@@ -130,7 +130,7 @@ UM_INLINE void um_matrix_finish(const um_matrix_block *b) {
     for (int i = um_thread(); i < quads; i += b->g.threads) {
         um_matrix_quad quad = um_matrix_quad_of(b, i);
         um_f32x4 sum = um_matrix_block_sum(b, quad);
-        if (b->args->splits == 1)
+        if (!b->io.partial_sums)
             um_matrix_store_quad(b, quad, sum, b->dtype, b->io.bias, b->io.y);
         else
             um_matrix_store_quad(
