@@ -53,6 +53,8 @@ target_include_directories(unmoat_objects PUBLIC include src)
 target_link_libraries(unmoat_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 include(cmake/cpu.cmake)
 include(cmake/gpu.cmake)
+include(cmake/hip.cmake)
+include(cmake/opencl.cmake)
 
 add_library(unmoat $<TARGET_OBJECTS:unmoat_objects>)
 target_include_directories(unmoat PUBLIC include)

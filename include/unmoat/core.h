@@ -49,7 +49,7 @@ UM_API int64_t um_dtype_bytes(int32_t dtype);
 /* "f32", "bf16" and so on, or "unknown". */
 UM_API const char *um_dtype_name(int32_t dtype);
 
-typedef enum { UM_CPU = 0, UM_CUDA = 1 } um_backend;
+typedef enum { UM_CPU = 0, UM_CUDA = 1, UM_HIP = 2, UM_OPENCL = 3 } um_backend;
 
 /* A zeroed um_device is the CPU. */
 typedef struct {
@@ -65,7 +65,7 @@ typedef struct {
  * the same bits as its dense copy; one that is not dense, or on a GPU not aligned to 16 bytes,
  * is copied through the workspace. A zeroed um_tensor means "absent". */
 typedef struct {
-    void *base;
+    void *base; /* a pointer, or for OpenCL a cl_mem */
     int64_t offset_bytes;
     um_device device;
     int32_t dtype; /* um_dtype */
@@ -88,7 +88,9 @@ typedef void (*um_parallel_for)(void *context, int32_t count, um_task task, void
 typedef struct {
     uint32_t size;
     uint32_t flags; /* none yet */
-    void *stream;   /* CUDA: a CUstream or cudaStream_t; NULL is the default stream */
+    /* A CUstream or cudaStream_t, a hipStream_t, or an in-order cl_command_queue. NULL is the
+     * default stream, or for OpenCL a queue of our own. */
+    void *stream;
     /* Scratch on the tensors' device, aligned to 16 bytes, of at least the plan's size. It may
      * hold garbage, and serves one running call at a time. */
     void *workspace;

@@ -7,7 +7,7 @@
 
 UM_BEGIN_DECLS
 
-/* "cpu", "cuda", or NULL past the last back end. */
+/* "cpu", "cuda", "hip", "opencl", or NULL past the last back end. */
 UM_API const char *um_backend_name(int32_t backend);
 
 /* UM_UNAVAILABLE, with a count of 0 and the reason, if the back end has no driver or device. */
@@ -32,6 +32,7 @@ typedef struct {
     char code[32];         /* the embedded code that it runs: "sm_90a", "ptx80", "native" */
     char driver[32];       /* its version; empty on the CPU */
     char features[128];    /* those that kernels need, separated by spaces */
+    char warning[512];     /* what the user should know, such as a kernel that failed its check */
 } um_device_info;
 
 UM_API um_status um_device_describe(um_device device, um_device_info *info);

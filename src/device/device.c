@@ -14,6 +14,8 @@ static struct {
 } backends[] = {
     [UM_CPU] = {"cpu", &um_cpu_backend},
     [UM_CUDA] = {"cuda", &um_cuda_backend},
+    [UM_HIP] = {"hip", &um_hip_backend},
+    [UM_OPENCL] = {"opencl", &um_opencl_backend},
 };
 
 static struct {

@@ -29,6 +29,7 @@ UM_INLINE void *um_buffer_pointer(um_buffer buffer) {
 typedef struct {
     const char *module;   /* the kernel file's name, without ".c" */
     const char *function; /* a string that lives as long as the library */
+    int32_t dtype; /* if the file has entry points for each dtype, that of this one; else 0 */
     int64_t blocks;
     int32_t threads;
     int32_t shared_bytes;
@@ -100,7 +101,7 @@ struct um_context {
     void *state; /* the back end's own */
 };
 
-extern const um_backend_ops um_cpu_backend, um_cuda_backend;
+extern const um_backend_ops um_cpu_backend, um_cuda_backend, um_hip_backend, um_opencl_backend;
 
 /* Opens the device on first use. Contexts live as long as the process. */
 um_status um_context_get(um_device device, const um_context **context);

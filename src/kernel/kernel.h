@@ -19,7 +19,7 @@
 
 #include "kernel/targets.h"
 
-#if UM_TARGET == UM_TARGET_OPENCL && !defined(UM_SIMULATED)
+#if UM_TARGET_IS_OPENCL(UM_TARGET) && !defined(UM_SIMULATED)
 typedef uchar uint8_t;
 typedef ushort uint16_t;
 typedef uint uint32_t;
@@ -32,6 +32,7 @@ typedef long int64_t;
 #endif
 
 #define UM_WAVE UM_TARGET_WAVE(UM_TARGET)
+#define UM_HAS_TILE UM_TARGET_HAS_TILE(UM_TARGET)
 #define UM_TILE_TOKENS UM_TARGET_TILE_TOKENS(UM_TARGET)
 
 /* The values of um_dtype and um_format, whose headers OpenCL cannot include. */
@@ -55,6 +56,8 @@ typedef struct __attribute__((aligned(16))) {
 #include "kernel/vendor/amd.h"
 #else
 #include "kernel/vendor/opencl.h"
+
+#include "kernel/vendor/opencl_tile.h"
 #endif
 
 UM_INLINE int um_min(int a, int b) { return a < b ? a : b; }

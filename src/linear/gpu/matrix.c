@@ -63,6 +63,7 @@ um_status um_linear_matrix_run(const um_job *base) {
     um_launch launch = {
         .module = "linear_matrix",
         .function = plan.variant->function,
+        .dtype = job->dtype,
         .blocks = um_matrix_blocks(&plan.args),
         .threads = plan.geometry.threads,
         .shared_bytes = um_matrix_shared_bytes(plan.geometry),

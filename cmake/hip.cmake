@@ -1,0 +1,1 @@
+target_sources(unmoat_objects PRIVATE src/device/hip/backend.c)
