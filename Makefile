@@ -17,7 +17,7 @@ PROMPT ?= Explain in a few sentences why the sky is blue.
 MODELS ?= HuggingFaceTB/SmolLM2-135M-Instruct openai-community/gpt2
 
 LLVM := 22
-TEST_GPU_TARGETS := sm_90a;ptx70;ptx80;gfx942;gfx1100;opencl
+TEST_GPU_TARGETS := sm_90a;ptx70;ptx80;gfx942;gfx1100
 
 GPU_PACKAGES := clang-$(LLVM) lld-$(LLVM) llvm-$(LLVM)
 SANITIZE_PACKAGES := clang-$(LLVM) llvm-$(LLVM) libclang-rt-$(LLVM)-dev

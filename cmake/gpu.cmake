@@ -10,17 +10,13 @@ set(UNMOAT_PORTABLE_KERNELS
 set(UNMOAT_MATRIX_KERNELS src/linear/gpu/kernels/linear_matrix.c)
 set(UNMOAT_HOPPER_KERNELS src/linear/gpu/kernels/linear_hopper.c)
 
-# No back end loads the others yet; they are compiled to keep the kernels portable.
-set(embedded_targets sm_90a sm_80 ptx80 ptx70)
-
 set(image_files)
-set(embedded_files)
 set(image_definitions "")
 set(image_rows "")
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/images)
 foreach(target IN LISTS gpu_targets)
   set(sources ${UNMOAT_PORTABLE_KERNELS})
-  if(NOT target STREQUAL "ptx70")
+  if(NOT target MATCHES "^(ptx70|gfx10..)$")
     list(APPEND sources ${UNMOAT_MATRIX_KERNELS})
   endif()
   if(target STREQUAL "sm_90a")
@@ -38,17 +34,14 @@ foreach(target IN LISTS gpu_targets)
       COMMENT "Compiling ${module} for ${target}"
       VERBATIM)
     list(APPEND image_files ${image})
-    if(target IN_LIST embedded_targets)
-      list(APPEND embedded_files ${image})
-      string(APPEND image_definitions "EMBED(um_image_${module}_${target}, \"${image}\")\n")
-      string(APPEND image_rows "    {\"${target}\", \"${module}\", um_image_${module}_${target}},\n")
-    endif()
+    string(APPEND image_definitions "EMBED(um_image_${module}_${target}, \"${image}\")\n")
+    string(APPEND image_rows "    {\"${target}\", \"${module}\", um_image_${module}_${target}},\n")
   endforeach()
 endforeach()
 
 configure_file(${CMAKE_CURRENT_LIST_DIR}/images.c.in images.c @ONLY)
 set_source_files_properties(${PROJECT_BINARY_DIR}/images.c
-                            PROPERTIES OBJECT_DEPENDS "${embedded_files}")
+                            PROPERTIES OBJECT_DEPENDS "${image_files}")
 set_source_files_properties(src/device/cuda/modules.c
                             PROPERTIES COMPILE_DEFINITIONS UM_NVCC_MAJOR=${nvcc_major})
 add_custom_target(unmoat_images DEPENDS ${image_files})

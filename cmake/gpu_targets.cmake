@@ -1,6 +1,21 @@
 # Turns UNMOAT_GPU_TARGETS into `gpu_targets`, each with a command in `compile_<target>`.
 set(UNMOAT_GPU_TARGETS "all" CACHE STRING "GPU code to build: all, native, none, or a list")
-set(known_targets sm_90a sm_80 ptx80 ptx70 gfx942 gfx1100 opencl)
+set(UNMOAT_EXTRA_AMD_TARGETS "" CACHE STRING "More AMD architectures to build, such as gfx1032")
+set(amd_targets gfx90a gfx942 gfx950 gfx1030 gfx1031 gfx1100 gfx1101 gfx1102 gfx1103 gfx1150
+    gfx1151 gfx1200 gfx1201)
+set(known_targets sm_90a sm_80 ptx80 ptx70 ${amd_targets})
+
+# The um_target of an AMD architecture, or nothing.
+function(amd_family name result)
+  set(${result} "" PARENT_SCOPE)
+  foreach(rule "^gfx9(0a|4.)$;CDNA" "^gfx95.$;CDNA4" "^gfx10..$;RDNA2" "^gfx11..$;RDNA3"
+               "^gfx120.$;RDNA4")
+    list(POP_FRONT rule pattern family)
+    if(name MATCHES "${pattern}")
+      set(${result} ${family} PARENT_SCOPE)
+    endif()
+  endforeach()
+endfunction()
 
 find_program(UNMOAT_NVCC nvcc HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
 find_program(UNMOAT_CLANG NAMES clang-22 clang-21 clang-20 clang-19 clang-18 clang)
@@ -30,17 +45,9 @@ if(clang_major GREATER_EQUAL 15)
       --cuda-feature=+ptx70 -ffreestanding -Wno-unknown-cuda-version -S)
   set(compile_ptx80 ${ptx} --cuda-gpu-arch=sm_80 -DUM_TARGET=UM_TARGET_SM80)
   set(compile_ptx70 ${ptx} --cuda-gpu-arch=sm_70 -DUM_TARGET=UM_TARGET_SM70)
-  set(compile_opencl ${clang} -x cl -cl-std=CL1.2 --target=spir64 -O0 -emit-llvm -c
-      -DUM_TARGET=UM_TARGET_OPENCL)
-endif()
-if(clang_major GREATER_EQUAL 18 AND UNMOAT_LLD)
-  set(amd ${clang} --target=amdgcn-amd-amdhsa -mcode-object-version=5 -std=c11 -ffreestanding
-      -nogpulib -nostdlib)
-  set(compile_gfx942 ${amd} -mcpu=gfx942 -DUM_TARGET=UM_TARGET_CDNA)
-  set(compile_gfx1100 ${amd} -mcpu=gfx1100 -DUM_TARGET=UM_TARGET_RDNA3)
 endif()
 
-# The best code for each NVIDIA card present. Machine code needs a driver as new as its compiler.
+# The best code for each card present. Machine code needs a driver as new as its compiler.
 function(native_targets result)
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
                   OUTPUT_VARIABLE text ERROR_QUIET)
@@ -62,7 +69,20 @@ function(native_targets result)
       list(APPEND targets ptx70)
     endif()
   endforeach()
-  list(REMOVE_DUPLICATES targets)
+  # Linux gives an AMD card's architecture as major * 10000 + minor * 100 + stepping.
+  file(GLOB nodes /sys/class/kfd/kfd/topology/nodes/*/properties)
+  foreach(node IN LISTS nodes)
+    file(STRINGS ${node} line REGEX "^gfx_target_version [1-9]")
+    if(line MATCHES " ([0-9]+)0([0-9])([0-9][0-9])$")
+      set(prefix gfx${CMAKE_MATCH_1}${CMAKE_MATCH_2})
+      math(EXPR stepping "1${CMAKE_MATCH_3} - 100" OUTPUT_FORMAT HEXADECIMAL)
+      string(REPLACE "0x" ${prefix} name ${stepping})
+      amd_family(${name} family)
+      if(family)
+        list(APPEND targets ${name})
+      endif()
+    endif()
+  endforeach()
   set(${result} ${targets} PARENT_SCOPE)
 endfunction()
 
@@ -76,10 +96,20 @@ else()
   set(wanted ${UNMOAT_GPU_TARGETS})
 endif()
 
+list(APPEND wanted ${UNMOAT_EXTRA_AMD_TARGETS})
+list(REMOVE_DUPLICATES wanted)
+
 set(gpu_targets)
 foreach(target IN LISTS wanted)
-  if(NOT target IN_LIST known_targets)
-    message(FATAL_ERROR "UNMOAT_GPU_TARGETS has \"${target}\"; the targets are ${known_targets}")
+  amd_family(${target} family)
+  if(family AND clang_major GREATER_EQUAL 20 AND UNMOAT_LLD)
+    set(compile_${target} ${clang} --target=amdgcn-amd-amdhsa -mcpu=${target}
+        -mcode-object-version=5 -std=c11 -ffreestanding -nogpulib -nostdlib
+        -DUM_TARGET=UM_TARGET_${family})
+  endif()
+  if(NOT family AND NOT target IN_LIST known_targets)
+    message(FATAL_ERROR "There is no GPU target \"${target}\". There are ${known_targets}, "
+                        "and their AMD relatives")
   elseif(compile_${target})
     list(APPEND gpu_targets ${target})
   elseif(target MATCHES "^sm")

@@ -57,7 +57,11 @@ typedef struct __attribute__((aligned(16))) {
 #else
 #include "kernel/vendor/opencl.h"
 
+#if UM_TARGET == UM_TARGET_OPENCL
 #include "kernel/vendor/opencl_tile.h"
+#else
+#include "kernel/vendor/xmx_tile.h"
+#endif
 #endif
 
 UM_INLINE int um_min(int a, int b) { return a < b ? a : b; }
@@ -98,14 +102,9 @@ UM_INLINE uint32_t um_pack_bf16(float low, float high) {
 #endif
 
 #ifndef UM_HAS_ASYNC_COPY
-/* Starts to copy 16 bytes, or if not `present` to write zeros. A thread's copies are closed into
- * batches; it may use one after waiting for it, and other threads after a barrier too. */
-UM_INLINE void um_copy_async(UM_LDS uint8_t *to, const UM_GLOBAL uint8_t *from, bool present) {
-    um_u32x4 value = {{0, 0, 0, 0}};
-    if (present)
-        value = *(const UM_GLOBAL um_u32x4 *)from;
-    *(UM_LDS um_u32x4 *)to = value;
-}
+/* Where a target has it, um_copy_async(to, from, present) starts to copy 16 bytes to shared memory,
+ * or if not `present` to write zeros. A thread's copies are closed into batches; it may use one
+ * after waiting for it, and other threads after a barrier too. */
 UM_INLINE void um_copy_close_batch(void) {}
 /* Waits until at most `pending` batches, a constant below 7, are still on their way. */
 UM_INLINE void um_copy_wait(int pending) {}

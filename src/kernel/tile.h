@@ -5,7 +5,7 @@
  * holds whole words, which is how weights and activations lie in memory. A lane has
  *
  *   of A    UM_TILE_ROWS rows, um_tile_row(lane, i), as a[i * UM_TILE_WORDS + word]
- *   of B    one token, um_tile_token(lane), as b[word]
+ *   of B    one token, um_tile_token(lane), as b[word]; or, where a vendor loads B itself, any part
  *   of both UM_TILE_WORDS words, from um_tile_word(lane) on
  *   of sums UM_TILE_SUMS, at um_tile_sum_row(lane, i) and um_tile_sum_token(lane, i)
  *
@@ -19,6 +19,21 @@
 #if UM_HAS_TILE
 
 #define UM_TILE_A_WORDS (UM_TILE_ROWS * UM_TILE_WORDS)
+
+#ifndef UM_HAS_TILE_TOKENS_LOAD
+/* For the tile from token `first`. Those from `tokens` on repeat the last, which shared memory
+ * broadcasts for nothing. */
+UM_INLINE int um_tile_tokens_offset(int lane, int first, int tokens, int token_bytes) {
+    return um_min(first + um_tile_token(lane), tokens - 1) * token_bytes + um_tile_word(lane) * 16;
+}
+
+/* This lane's part of B, with `from` um_tile_tokens_offset past token 0. */
+UM_INLINE void um_tile_load_tokens(um_u32x4 *b, const UM_LDS uint8_t *from, int token_bytes) {
+    UM_UNROLL
+    for (int word = 0; word < UM_TILE_WORDS; word++)
+        b[word] = ((const UM_LDS um_u32x4 *)from)[word];
+}
+#endif
 
 #ifndef UM_HAS_TILE_LOAD
 UM_INLINE int um_tile_codes_offset(int lane, int row_bytes) {

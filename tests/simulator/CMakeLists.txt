@@ -9,7 +9,8 @@ target_compile_definitions(simulator INTERFACE UM_SIMULATED)
 # Kernels read shared memory as whatever type they need.
 target_compile_options(simulator PUBLIC -fno-strict-aliasing -O2 -Wno-psabi)
 
-foreach(target SM70 SM80 SM90 CDNA RDNA3 OPENCL)
+# kernels_<target> is the kernel files compiled for the host.
+foreach(target SM70 SM80 SM90 CDNA CDNA4 RDNA3 RDNA4 OPENCL XMX8 XMX16)
   set(kernels ${UNMOAT_PORTABLE_KERNELS})
   if(NOT target STREQUAL "SM70")
     list(APPEND kernels ${UNMOAT_MATRIX_KERNELS})
@@ -17,13 +18,22 @@ foreach(target SM70 SM80 SM90 CDNA RDNA3 OPENCL)
   if(target STREQUAL "SM90")
     list(APPEND kernels ${UNMOAT_HOPPER_KERNELS})
   endif()
+  # These differ from a target that runs every case by their matrix tile alone.
+  set(filter)
+  if(target MATCHES "SM80|CDNA4|XMX")
+    set(kernels src/device/kernels/memory.c ${UNMOAT_MATRIX_KERNELS})
+    set(filter --filter /q4_matrix)
+  endif()
   list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/)
-  string(TOLOWER simulate_${target} name)
-  add_executable(${name} backend.c ${kernels})
-  target_compile_definitions(${name} PRIVATE UM_TARGET=UM_TARGET_${target})
-  target_link_libraries(${name} PRIVATE simulator unmoat_conformance unmoat_objects)
-  set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON) # kernels are found by name
-  add_test(NAME ${name} COMMAND ${name} --device cuda:0 --size small)
+  string(TOLOWER ${target} name)
+  add_library(kernels_${name} OBJECT ${kernels})
+  target_compile_definitions(kernels_${name} PUBLIC UM_TARGET=UM_TARGET_${target})
+  target_link_libraries(kernels_${name} PRIVATE simulator)
+
+  add_executable(simulate_${name} backend.c)
+  target_link_libraries(simulate_${name} PRIVATE kernels_${name} simulator unmoat_conformance unmoat_objects)
+  set_target_properties(simulate_${name} PROPERTIES ENABLE_EXPORTS ON) # kernels are found by name
+  add_test(NAME simulate_${name} COMMAND simulate_${name} --device cuda:0 --size small ${filter})
 endforeach()
 
 add_executable(planted planted.c)

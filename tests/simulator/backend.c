@@ -20,7 +20,7 @@ static um_status count(int32_t *devices) {
 
 static um_status open_simulated(um_context *context) {
     context->target = UM_TARGET;
-    context->features = (UM_TARGET == UM_TARGET_SM70 ? 0 : UM_MATRIX) |
+    context->features = (UM_TARGET_HAS_TILE(UM_TARGET) ? UM_MATRIX : 0) |
                         (UM_TARGET == UM_TARGET_SM90 ? UM_CLUSTERS | UM_BLAS | UM_HOPPER : 0);
     context->info = (um_device_info){.evidence = UM_EVIDENCE_SIMULATOR,
                                      .units = UNITS,

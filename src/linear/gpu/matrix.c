@@ -11,7 +11,7 @@ typedef struct {
 } variant;
 
 #define ROW(name, tokens, dtype, group) {#name, tokens, UM_##dtype, group},
-static const variant variants[] = {UM_MATRIX_VARIANTS(ROW)};
+static const variant variants[] = {UM_MATRIX_F16_VARIANTS(ROW) UM_MATRIX_BF16_VARIANTS(ROW)};
 
 typedef struct {
     const variant *variant;

@@ -37,6 +37,39 @@ UM_INLINE void sim_wmma(void *const *lanes, int wave) {
             ((sim_matrix_lane *)lanes[lane])->sums[i] += sim_dot(&m, 2 * i + lane / 16, lane % 16);
 }
 
+/* gfx950's is twice as deep, with k = 8 (l / 16) + i: lanes 0 to 31 and then the rest. */
+UM_INLINE void sim_mfma_k32(void *const *lanes, int wave) {
+    for (int first = 0; first < wave; first += 32) {
+        sim_matrices m;
+        for (int lane = 0; lane < 32; lane++) {
+            const sim_matrix_lane *own = lanes[first + lane];
+            for (int i = 0; i < 8; i++) {
+                m.a[lane % 16][lane / 16 * 8 + i] = sim_widen(own->is_f16, own->a[i]);
+                m.b[lane % 16][lane / 16 * 8 + i] = sim_widen(own->is_f16, own->b[i]);
+            }
+        }
+        for (int lane = 0; lane < wave; lane++)
+            for (int i = 0; i < 4; i++)
+                ((sim_matrix_lane *)lanes[lane])->sums[i] +=
+                    sim_dot(&m, lane / 16 * 4 + i, lane % 16);
+    }
+}
+
+UM_INLINE void sim_wmma_gfx12(void *const *lanes, int wave) {
+    sim_matrices m;
+    for (int lane = 0; lane < 32; lane++) {
+        const sim_matrix_lane *own = lanes[lane];
+        for (int i = 0; i < 8; i++) {
+            int k = i / 4 * 8 + lane / 16 * 4 + i % 4;
+            m.a[lane % 16][k] = sim_widen(own->is_f16, own->a[i]);
+            m.b[lane % 16][k] = sim_widen(own->is_f16, own->b[i]);
+        }
+    }
+    for (int lane = 0; lane < wave; lane++)
+        for (int i = 0; i < 8; i++)
+            ((sim_matrix_lane *)lanes[lane])->sums[i] += sim_dot(&m, lane / 16 * 8 + i, lane % 16);
+}
+
 #define SIM_MATRIX(instruction, is_f16, a, b, c)                                                   \
     ({                                                                                             \
         __typeof__(a) sim_a = (a), sim_b = (b);                                                    \
@@ -59,6 +92,13 @@ UM_INLINE void sim_wmma(void *const *lanes, int wave) {
 #define __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, ...) SIM_MATRIX(sim_mfma, false, a, b, c)
 #define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, c) SIM_MATRIX(sim_wmma, true, a, b, c)
 #define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, c) SIM_MATRIX(sim_wmma, false, a, b, c)
+#define __builtin_amdgcn_mfma_f32_16x16x32_f16(a, b, c, ...) SIM_MATRIX(sim_mfma_k32, true, a, b, c)
+#define __builtin_amdgcn_mfma_f32_16x16x32_bf16(a, b, c, ...)                                      \
+    SIM_MATRIX(sim_mfma_k32, false, a, b, c)
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(a, b, c)                                  \
+    SIM_MATRIX(sim_wmma_gfx12, true, a, b, c)
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12(a, b, c)                                 \
+    SIM_MATRIX(sim_wmma_gfx12, false, a, b, c)
 // NOLINTEND(bugprone-reserved-identifier)
 
 #endif

@@ -11,7 +11,14 @@
         um_matrix_multiply(um_matrix_geometry_of(UM_TARGET, tokens), UM_KERNEL_##dtype, group,     \
                            UM_GIVEN_ARGS, io);                                                     \
     }
-UM_MATRIX_VARIANTS(ENTRY)
+
+/* A back end that compiles at run time asks for one um_dtype at a time. */
+#if !defined(UM_PROGRAM_DTYPE) || UM_PROGRAM_DTYPE == 2
+UM_MATRIX_F16_VARIANTS(ENTRY)
+#endif
+#if !defined(UM_PROGRAM_DTYPE) || UM_PROGRAM_DTYPE == 3
+UM_MATRIX_BF16_VARIANTS(ENTRY)
+#endif
 
 /* Finishes splits that were not a cluster. */
 UM_KERNEL(UM_SUM_THREADS, 4)

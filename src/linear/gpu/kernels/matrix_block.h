@@ -63,6 +63,11 @@ UM_INLINE um_matrix_block um_matrix_block_of(um_matrix_geometry g, int dtype, in
     return b;
 }
 
+UM_INLINE bool um_matrix_multiplies(const um_matrix_block *b) {
+    const int multipliers = um_matrix_waves(UM_TARGET) * UM_WAVE;
+    return multipliers == b->g.threads || um_thread() < multipliers;
+}
+
 /* Tiles are dealt to the waves in turn, so that a short block shortens them all alike. */
 UM_INLINE int um_matrix_tile_row(const um_matrix_block *b, int tile) {
     return (tile * b->g.row_waves + b->row_wave) * 16;

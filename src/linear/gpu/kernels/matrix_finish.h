@@ -53,7 +53,7 @@ UM_INLINE UM_LDS um_f32x4 *um_matrix_quad_at(const um_matrix_block *b, int wave,
 UM_INLINE um_f32x4 um_matrix_block_sum(const um_matrix_block *b, um_matrix_quad quad) {
     um_f32x4 sum = *um_matrix_quad_at(b, 0, quad);
     UM_UNROLL
-    for (int wave = 1; wave < UM_MATRIX_MULTIPLIERS / 32; wave++)
+    for (int wave = 1; wave < UM_MATRIX_MAX_WAVES; wave++)
         if (wave < b->g.depth_waves)
             sum = um_add4(sum, *um_matrix_quad_at(b, wave, quad));
     return sum;
@@ -113,7 +113,7 @@ UM_INLINE void um_matrix_finish_cluster(const um_matrix_block *b, int quads) {
 UM_INLINE void um_matrix_share_sums(const um_matrix_block *b, const um_matrix_sums *sums,
                                     bool interleaved) {
     um_barrier();
-    if (um_thread() < UM_MATRIX_MULTIPLIERS)
+    if (um_matrix_multiplies(b))
         um_matrix_spill_sums(b, sums, interleaved);
     um_barrier();
 }

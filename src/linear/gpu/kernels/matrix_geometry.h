@@ -10,9 +10,9 @@
 #define UM_MATRIX_MAX_WAVE_TILES 4
 #define UM_MATRIX_MAX_THREAD_SCALES 16
 #define UM_MATRIX_MAX_CLUSTER 8
-#define UM_MATRIX_MULTIPLIERS 256
+#define UM_MATRIX_MAX_WAVES 8
 #define UM_MATRIX_LOADERS(target) (UM_TARGET_IS_NVIDIA(target) ? 128 : 0)
-#define UM_MATRIX_THREADS(target) (UM_MATRIX_MULTIPLIERS + UM_MATRIX_LOADERS(target))
+#define UM_MATRIX_THREADS(target) (256 + UM_MATRIX_LOADERS(target))
 #define UM_SUM_THREADS 256
 
 typedef struct {
@@ -35,9 +35,14 @@ typedef struct {
     int32_t clustered; /* the splits form a cluster; otherwise they leave their sums in memory */
 } um_matrix_args;
 
+/* Those that multiply. Where waves are narrow, the rest only help to load. */
+UM_INLINE int um_matrix_waves(int target) {
+    return UM_TARGET_WAVE(target) == 64 ? 4 : UM_MATRIX_MAX_WAVES;
+}
+
 /* A block has 128 rows. The rest is as deep as the target's shared memory allows. */
 UM_INLINE um_matrix_geometry um_matrix_geometry_of(int target, int tokens) {
-    const int waves = UM_MATRIX_MULTIPLIERS / UM_TARGET_WAVE(target);
+    const int waves = um_matrix_waves(target);
     um_matrix_geometry g = {0};
     g.tokens = tokens > UM_TARGET_TILE_TOKENS(target) ? tokens : UM_TARGET_TILE_TOKENS(target);
     g.threads = UM_MATRIX_THREADS(target);
@@ -55,9 +60,11 @@ UM_INLINE um_matrix_geometry um_matrix_geometry_of(int target, int tokens) {
         g.span = 4;
     } else {
         g.depth_waves = 1;
-        g.depth = 64;
+        if (target == UM_TARGET_XMX8 && tokens > 32)
+            g.tokens = 32; /* eight lanes have too few registers for more sums */
+        g.depth = g.tokens <= 32 ? 128 : 64;
         g.stages = 2;
-        g.span = 8;
+        g.span = g.tokens == 32 ? 4 : 8;
     }
     g.row_waves = waves / g.depth_waves;
     g.wave_tiles = 8 / g.row_waves;

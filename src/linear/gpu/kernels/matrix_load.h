@@ -15,6 +15,9 @@ typedef struct {
     const UM_GLOBAL uint8_t *from;
     int pass_bytes; /* to its next row */
     int to, column_bytes, rows_left;
+#ifndef UM_HAS_ASYNC_COPY
+    um_u32x4 held[2];
+#endif
 } um_matrix_copier;
 
 UM_INLINE um_matrix_copier um_matrix_copier_of(const um_matrix_block *b,
@@ -22,7 +25,7 @@ UM_INLINE um_matrix_copier um_matrix_copier_of(const um_matrix_block *b,
                                                int rows, int stage_row_bytes, int to_row_bytes) {
     const uint32_t pieces = (uint32_t)stage_row_bytes / 16, thread = (uint32_t)b->loader;
     const int row = (int)(thread / pieces);
-    um_matrix_copier copier;
+    um_matrix_copier copier = {0};
     copier.rows_left = um_keep(rows - row);
     copier.column_bytes = um_keep((int)(thread % pieces * 16));
     copier.to = um_keep(row * to_row_bytes + copier.column_bytes);
@@ -31,12 +34,30 @@ UM_INLINE um_matrix_copier um_matrix_copier_of(const um_matrix_block *b,
     return copier;
 }
 
+#ifndef UM_HAS_ASYNC_COPY
+/* Without asynchronous copies, a stage waits in registers while the one before is multiplied. */
+UM_INLINE void um_matrix_hold(const um_matrix_block *b, um_matrix_copier *copier,
+                              int stage_row_bytes, int most_rows, int bytes_left) {
+    const int pass_rows = um_matrix_loaders(b->g) / (stage_row_bytes / 16);
+    const um_u32x4 zeros = {{0, 0, 0, 0}};
+    UM_UNROLL
+    for (int pass = 0; pass * pass_rows < most_rows; pass++) {
+        copier->held[pass] = zeros;
+        if (pass * pass_rows < copier->rows_left && copier->column_bytes < bytes_left)
+            copier->held[pass] =
+                *(const UM_GLOBAL um_u32x4 *)(copier->from + (int64_t)copier->pass_bytes * pass);
+    }
+    copier->from += stage_row_bytes;
+}
+#endif
+
 /* Past `bytes_left` a row gets zeros. Rows that do not exist keep what they held: it reaches only
  * sums that are never stored. */
 UM_INLINE void um_matrix_copy(const um_matrix_block *b, um_matrix_copier *copier,
                               UM_LDS uint8_t *to, int to_row_bytes, int stage_row_bytes,
                               int most_rows, int bytes_left) {
     const int pass_rows = um_matrix_loaders(b->g) / (stage_row_bytes / 16);
+#ifdef UM_HAS_ASYNC_COPY
     const bool present = copier->column_bytes < bytes_left;
 
     UM_UNROLL
@@ -45,6 +66,14 @@ UM_INLINE void um_matrix_copy(const um_matrix_block *b, um_matrix_copier *copier
             um_copy_async(to + copier->to + row * to_row_bytes,
                           copier->from + (int64_t)copier->pass_bytes * (row / pass_rows), present);
     copier->from += stage_row_bytes;
+#else
+    UM_UNROLL
+    for (int row = 0; row < most_rows; row += pass_rows)
+        if (row < copier->rows_left)
+            *(UM_LDS um_u32x4 *)(to + copier->to + row * to_row_bytes) =
+                copier->held[row / pass_rows];
+    um_matrix_hold(b, copier, stage_row_bytes, most_rows, bytes_left - stage_row_bytes);
+#endif
 }
 
 typedef struct {
@@ -62,6 +91,13 @@ UM_INLINE um_matrix_feed um_matrix_feed_of(const um_matrix_block *b) {
                                       b->tokens, b->g.depth * 2, um_matrix_token_bytes(b->g));
     feed.depth_left = b->depth;
     return feed;
+}
+
+UM_INLINE void um_matrix_start_feed(const um_matrix_block *b, um_matrix_feed *feed) {
+#ifndef UM_HAS_ASYNC_COPY
+    um_matrix_hold(b, &feed->codes, b->g.depth / 2, um_matrix_rows(b->g), b->depth >> 1);
+    um_matrix_hold(b, &feed->tokens, b->g.depth * 2, b->g.tokens, b->depth * 2);
+#endif
 }
 
 /* Starts the next stage. Past the end it closes an empty batch, so that the count holds. */

@@ -32,12 +32,10 @@ UM_INLINE um_matrix_reader um_matrix_reader_of(const um_matrix_block *b) {
     reader.scales =
         um_keep((row + um_tile_sum_row(b->lane, 0)) * um_matrix_scale_stride(g) + step / b->group);
     UM_UNROLL
-    for (int t = 0; t < g.tokens / UM_TILE_TOKENS; t++) {
-        /* Tokens that do not exist repeat the last, which shared memory broadcasts for nothing. */
-        int token = um_min(t * UM_TILE_TOKENS + um_tile_token(b->lane), b->tokens - 1);
-        reader.tokens[t] = um_keep(um_matrix_codes_bytes(g) + token * um_matrix_token_bytes(g) +
-                                   step * 2 + um_tile_word(b->lane) * 16);
-    }
+    for (int t = 0; t < g.tokens / UM_TILE_TOKENS; t++)
+        reader.tokens[t] = um_keep(um_matrix_codes_bytes(g) + step * 2 +
+                                   um_tile_tokens_offset(b->lane, t * UM_TILE_TOKENS, b->tokens,
+                                                         um_matrix_token_bytes(g)));
     return reader;
 }
 
@@ -57,22 +55,20 @@ typedef struct {
     um_u32x4 at[UM_TOKEN_TILES][2][UM_TILE_WORDS];
 } um_matrix_activations;
 
+/* Half `h` of a slice, for token tile `t`. */
 UM_INLINE void um_matrix_load_activations(const um_matrix_block *b, const um_matrix_reader *reader,
-                                          const UM_LDS uint8_t *slice, um_matrix_activations *x) {
-    UM_UNROLL
-    for (int t = 0; t < b->g.tokens / UM_TILE_TOKENS; t++) {
-        const UM_LDS um_u32x4 *words = (const UM_LDS um_u32x4 *)(slice + reader->tokens[t]);
-        UM_UNROLL
-        for (int i = 0; i < 2 * UM_TILE_WORDS; i++)
-            x->at[t][i / UM_TILE_WORDS][i % UM_TILE_WORDS] =
-                words[i / UM_TILE_WORDS * 4 + i % UM_TILE_WORDS];
-    }
+                                          const UM_LDS uint8_t *slice, int t, int h,
+                                          um_matrix_activations *x) {
+    um_tile_load_tokens(x->at[t][h], slice + reader->tokens[t] + h * 64,
+                        um_matrix_token_bytes(b->g));
 }
 
-/* One slice of 16 rows. `scales` is that of the first group of the lane's first sum. */
+/* One slice of 16 rows. `scales` is that of the first group of the lane's first sum. The first
+ * tile loads the activations, each as it is needed, and the rest find them in `x`. */
 UM_INLINE void um_matrix_add_tile(const um_matrix_block *b, const um_matrix_reader *reader,
                                   um_matrix_sums *sums, int tile, const uint32_t *codes,
-                                  const UM_LDS float *scales, const um_matrix_activations *x) {
+                                  const UM_LDS float *scales, const UM_LDS uint8_t *slice,
+                                  um_matrix_activations *x) {
     const int group_halves = b->group / 32;
     um_u32x4 weights[2 * UM_TILE_A_WORDS];
     UM_UNROLL
@@ -88,8 +84,11 @@ UM_INLINE void um_matrix_add_tile(const um_matrix_block *b, const um_matrix_read
         for (int t = 0; t < b->g.tokens / UM_TILE_TOKENS; t++) {
             float part[UM_TILE_SUMS] = {0};
             UM_UNROLL
-            for (int h = group; h < group + group_halves; h++)
+            for (int h = group; h < group + group_halves; h++) {
+                if (tile == 0)
+                    um_matrix_load_activations(b, reader, slice, t, h, x);
                 um_tile_multiply(b->dtype, part, weights + h * UM_TILE_A_WORDS, x->at[t][h]);
+            }
             UM_UNROLL
             for (int i = 0; i < UM_TILE_SUMS; i++)
                 sums->at[tile][t][i] = um_fma(part[i], row_scales[i], sums->at[tile][t][i]);
@@ -111,13 +110,12 @@ UM_INLINE void um_matrix_add_stage(const um_matrix_block *b, const um_matrix_rea
             um_tile_load_codes(codes[tile],
                                stage + reader->codes + tile * tile_rows * row_bytes + step / 2,
                                row_bytes);
-        um_matrix_load_activations(b, reader, stage + step * 2, &x);
         UM_UNROLL
         for (int tile = 0; tile < tiles; tile++)
             um_matrix_add_tile(b, reader, sums, tile, codes[tile],
                                scales + reader->scales +
                                    tile * tile_rows * um_matrix_scale_stride(g) + step / b->group,
-                               &x);
+                               stage + step * 2, &x);
     }
 }
 
@@ -149,6 +147,7 @@ UM_INLINE void um_matrix_stream(const um_matrix_block *b, bool loads, bool multi
     um_wait_for_inputs();
     if (loads) {
         um_matrix_fetch_span(b, &span, 0);
+        um_matrix_start_feed(b, &feed);
         UM_UNROLL
         for (int stage = 0; stage < g.stages - 1; stage++)
             um_matrix_feed_stage(b, &feed, ring + stage * stage_bytes);
@@ -177,7 +176,7 @@ UM_INLINE void um_matrix_stream(const um_matrix_block *b, bool loads, bool multi
             um_barrier();
             if (loads)
                 um_matrix_feed_stage(b, &feed, ring + spent);
-            if (multiplies)
+            if (multiplies && (g.loaders || um_matrix_multiplies(b)))
                 um_matrix_add_own_tiles(b, &reader, sums, ring + ready, scales);
             scales += g.depth / b->group;
             spent = ready;
@@ -190,7 +189,7 @@ UM_INLINE void um_matrix_multiply(um_matrix_geometry g, int dtype, int group,
                                   const um_matrix_args *args, um_matrix_operands io) {
     const um_matrix_block b = um_matrix_block_of(g, dtype, group, args, io);
     um_matrix_sums sums = {{{{0}}}};
-    if (um_thread() < UM_MATRIX_MULTIPLIERS)
+    if (um_thread() < 256)
         um_matrix_fill_table(&b);
     if (!g.loaders)
         um_matrix_stream(&b, true, true, &sums);
