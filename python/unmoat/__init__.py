@@ -2,13 +2,14 @@
 
 from unmoat._array import Array
 from unmoat._kernels import kernels, last_kernel
-from unmoat._native import Error, UnsupportedError
+from unmoat._native import DeviceWarning, Error, UnsupportedError
 from unmoat._native import version as __version__
 from unmoat._operations import dequantize, linear, quantize, to_device
 from unmoat._quantized import Quantized
 
 __all__ = [
     "Array",
+    "DeviceWarning",
     "Error",
     "Quantized",
     "UnsupportedError",

@@ -16,7 +16,7 @@ class Array:
     _shape: tuple[int, ...]
     _dtype: np.dtype[Any]
     _device: _devices.Device
-    _address: int
+    _address: int  # on OpenCL a cl_mem, so never add to it
 
     def __init__(self) -> None:
         raise TypeError("an unmoat.Array is made by unmoat.to_device")

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import sys
 from typing import Any, TypeAlias
 
 from unmoat import _native
@@ -9,7 +10,7 @@ from unmoat import _native
 Device: TypeAlias = tuple[int, int]  # back end, index
 
 CPU: Device = (0, 0)
-CUDA = 1
+CUDA, HIP = 1, 2
 
 BACKENDS = [
     str(name) for name in itertools.takewhile(bool, map(_native.backend_name, itertools.count()))
@@ -19,10 +20,15 @@ _EVIDENCE = ("only compiled", "run in the simulator", "run on hardware")
 
 
 def parse(device: object) -> Device:
+    """A string names our back end; a torch.device means what it does to PyTorch."""
+    if isinstance(device, getattr(sys.modules.get("torch"), "device", ())):
+        from unmoat._frameworks.torch import from_torch_device
+
+        return from_torch_device(str(device))
     match = re.fullmatch(r"([a-z]+)(?::([0-9]+))?", str(device))
     if not match or match[1] not in BACKENDS:
         raise ValueError(
-            f"device {device!r} is unknown; it must be {' or '.join(BACKENDS)}, "
+            f"device {device!r} is unknown; it must be one of {', '.join(BACKENDS)}, "
             "with an optional index as in 'cuda:0'"
         )
     return BACKENDS.index(match[1]), int(match[2] or 0)
@@ -40,15 +46,3 @@ def describe(device: Device) -> dict[str, Any]:
         "evidence": _EVIDENCE[info["evidence"]],
         "features": info["features"].split(),
     }
-
-
-def survey() -> tuple[list[Device], dict[str, str]]:
-    """The devices present, and for each back end that has none the reason. Opens the drivers."""
-    present: list[Device] = []
-    missing = {}
-    for backend, name in enumerate(BACKENDS):
-        try:
-            present += [(backend, index) for index in range(_native.device_count(backend))]
-        except _native.Error as error:
-            missing[name] = str(error)
-    return present, missing

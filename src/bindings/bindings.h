@@ -13,6 +13,10 @@ extern PyMethodDef um_py_operation_methods[];
 /* Sets the exception for a failed call of this thread, and returns NULL. */
 PyObject *um_py_raise(um_status status);
 
+/* Issues the device's warning, if it has one, on the first call for that device. False, with an
+ * exception set, if the program has made warnings errors. */
+bool um_py_warn_once(um_device device);
+
 /* Converters for the "O&" format: they return 0, with an exception set, on failure. */
 int um_py_to_pointer(PyObject *object, void *pointer);
 int um_py_to_device(PyObject *object, void *device);

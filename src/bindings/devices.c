@@ -33,10 +33,10 @@ static PyObject *device_describe(PyObject *module, PyObject *args) {
     PyEval_RestoreThread(thread);
     if (status != UM_OK)
         return um_py_raise(status);
-    return Py_BuildValue("{ss ss ss ss ss si si si sL sL}", "name", info.name, "architecture",
+    return Py_BuildValue("{ss ss ss ss ss ss si si si sL sL}", "name", info.name, "architecture",
                          info.architecture, "code", info.code, "driver", info.driver, "features",
-                         info.features, "evidence", info.evidence, "units", info.units,
-                         "wave_width", info.wave_width, "memory_bytes",
+                         info.features, "warning", info.warning, "evidence", info.evidence, "units",
+                         info.units, "wave_width", info.wave_width, "memory_bytes",
                          (long long)info.memory_bytes, "cache_bytes", (long long)info.cache_bytes);
 }
 
@@ -44,7 +44,8 @@ static PyObject *memory_allocate(PyObject *module, PyObject *args) {
     um_device device;
     long long bytes;
     void *base;
-    if (!PyArg_ParseTuple(args, "O&L", um_py_to_device, &device, &bytes))
+    if (!PyArg_ParseTuple(args, "O&L", um_py_to_device, &device, &bytes) ||
+        !um_py_warn_once(device))
         return NULL;
     PyThreadState *thread = PyEval_SaveThread();
     um_status status = um_memory_allocate(device, bytes, &base);

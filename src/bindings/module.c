@@ -1,7 +1,9 @@
 /* The module unmoat._native, and its exceptions. */
 #include "bindings.h"
 
-static PyObject *error, *unsupported_error;
+enum { MAX_DEVICES = 64 }; /* of one back end; the library opens no more */
+
+static PyObject *error, *unsupported_error, *device_warning;
 
 PyObject *um_py_raise(um_status status) {
     PyObject *type = error;
@@ -12,11 +14,34 @@ PyObject *um_py_raise(um_status status) {
     return PyErr_Format(type, "%s", um_last_error());
 }
 
+bool um_py_warn_once(um_device device) {
+    static bool seen[UM_OPENCL + 1][MAX_DEVICES]; /* guarded by the GIL */
+    if (device.backend <= UM_CPU || device.backend > UM_OPENCL || device.index < 0 ||
+        device.index >= MAX_DEVICES || seen[device.backend][device.index])
+        return true;
+    um_device_info info = {.size = sizeof info};
+    PyThreadState *thread = PyEval_SaveThread();
+    um_status status = um_device_describe(device, &info);
+    PyEval_RestoreThread(thread);
+    /* The caller's own call reports a failure; and another thread may have come first. */
+    if (status != UM_OK || seen[device.backend][device.index])
+        return true;
+    seen[device.backend][device.index] = true;
+    return !info.warning[0] ||
+           PyErr_WarnFormat(device_warning, 1, "%s:%d: %s", um_backend_name(device.backend),
+                            device.index, info.warning) == 0;
+}
+
 static bool add_exceptions(PyObject *module) {
     error = PyErr_NewExceptionWithDoc("unmoat.Error",
                                       "A device is missing, is out of memory, or has failed.",
                                       PyExc_RuntimeError, NULL);
     if (PyModule_AddObjectRef(module, "Error", error) < 0)
+        return false;
+    device_warning =
+        PyErr_NewExceptionWithDoc("unmoat.DeviceWarning", "A device works, but not as it should.",
+                                  PyExc_RuntimeWarning, NULL);
+    if (PyModule_AddObjectRef(module, "DeviceWarning", device_warning) < 0)
         return false;
     unsupported_error = PyErr_NewExceptionWithDoc(
         "unmoat.UnsupportedError", "The arguments are valid, but not for this device or kernel.",

@@ -33,6 +33,8 @@ static um_status run_on_cpu(operation perform, request *r, int64_t workspace_byt
 }
 
 static PyObject *plan_and_run(operation perform, request *r) {
+    if (!um_py_warn_once(r->q->data.device))
+        return NULL;
     um_plan plan = {.size = sizeof plan};
     r->call.size = sizeof r->call;
     r->call.workspace_bytes = r->workspace_bytes;

@@ -51,7 +51,7 @@ def _add_command(commands: Any, name: str, module: str, summary: str) -> argpars
 
 
 def _add_device_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", help="cpu, cuda or cuda:N (default: the best present)")
+    parser.add_argument("--device", help="cpu, cuda[:N] or hip[:N] (default: PyTorch's first GPU)")
     parser.add_argument("--threads", type=_positive, help="CPU threads, for us and for the peers")
 
 

@@ -1,7 +1,13 @@
 """`unmoat doctor`: what this machine has, and whether our kernels give known answers on it."""
 
 import argparse
+import contextlib
+import importlib.metadata
 import json
+import os
+import platform
+import re
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +19,21 @@ from unmoat import _devices, _native
 from unmoat._cli import one_line
 from unmoat._quantized import FORMATS
 
-_ADVICE = {"cuda": "`nvidia-smi` should list the card, and Unmoat must be built with GPU targets."}
+_ADVICE = {
+    "cuda": "For an NVIDIA GPU: `nvidia-smi` should list it, with a driver for CUDA 11 or later.",
+    "hip": "For an AMD GPU: `rocminfo` should list it, with ROCm 5 or later.",
+    "opencl": "For an Intel or other GPU: `clinfo` should list it.",
+}
+_PACKAGES = re.compile(r"numpy|ml.dtypes|torch|cupy.*|jax.*|transformers|bitsandbytes|rocm.*")
+# By name, never by a vendor's prefix: the report is for pasting in public.
+_VARIABLES = re.compile(
+    r"UNMOAT_\w+|(CUDA|HIP|ROCR|NVIDIA)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|CUDA_DEVICE_ORDER"
+    r"|HSA_OVERRIDE_GFX_VERSION\w*|(ROCM|HIP)_(PATH|HOME)|OCL_ICD_(VENDORS|FILENAMES)"
+    r"|ZE_AFFINITY_MASK|LD_LIBRARY_PATH|LD_PRELOAD"
+)
 _N, _K = 128, 512
 _TOKENS = (1, 8, 48, 160)  # every kernel takes at least one of these
-_BF16_TOLERANCE = 5e-3
+_TOLERANCES = {"bfloat16": 5e-3, "float16": 1e-3, "float32": 1e-5}
 
 
 def _known_weight() -> tuple[NDArray[Any], um.Quantized]:
@@ -43,32 +60,39 @@ def _check_dequantize(device: str, kernel: str) -> bool:
     return np.array_equal(um.dequantize(um.to_device(known, device), kernel=kernel).numpy(), values)
 
 
-def _check_linear(device: str, kernel: str) -> bool:
+def _linear_error(device: str, kernel: str | None, dtype: str, tokens: int) -> float:
     values, known = _known_weight()
-    q = um.to_device(known, device)
-    errors = []
-    for tokens in _TOKENS:
-        x = np.random.default_rng(tokens).standard_normal((tokens, _K)).astype("bfloat16")
-        try:
-            y = um.linear(um.to_device(x, device), q, kernel=kernel).numpy()
-        except um.UnsupportedError:
-            continue
-        expected = x.astype(np.float64) @ values.T
-        errors.append(np.linalg.norm(y.astype(np.float64) - expected) / np.linalg.norm(expected))
-    if not errors:
-        raise um.UnsupportedError("it takes none of the self-test's shapes")
-    return all(error <= _BF16_TOLERANCE for error in errors)
+    x = np.random.default_rng(tokens).standard_normal((tokens, _K)).astype(dtype)
+    y = um.linear(um.to_device(x, device), um.to_device(known, device), kernel=kernel).numpy()
+    expected = x.astype(np.float64) @ values.T
+    return float(np.linalg.norm(y.astype(np.float64) - expected) / np.linalg.norm(expected))
+
+
+def _check_linear(device: str, kernel: str) -> bool:
+    """In the first dtype that the kernel takes."""
+    for dtype, tolerance in _TOLERANCES.items():
+        errors = []
+        for tokens in _TOKENS:
+            with contextlib.suppress(um.UnsupportedError):
+                errors.append(_linear_error(device, kernel, dtype, tokens))
+        if errors:
+            return all(error <= tolerance for error in errors)
+    raise um.UnsupportedError("it takes none of the self-test's shapes")
+
+
+def _check_dtype(device: str, dtype: str) -> bool:
+    return _linear_error(device, None, dtype, 1) <= _TOLERANCES[dtype]
 
 
 _CHECKS = {"quantize": _check_quantize, "dequantize": _check_dequantize, "linear": _check_linear}
 
 
-def _verdict(check: Callable[[str, str], bool], device: str, kernel: str) -> str:
+def _verdict(check: Callable[[str, str], bool], device: str, subject: str) -> str:
     try:
-        return "passed" if check(device, kernel) else "failed: wrong answer"
+        return "passed" if check(device, subject) else "failed: wrong answer"
     except um.UnsupportedError as error:
         return f"not tested: {one_line(error)}"
-    except um.Error as error:
+    except (um.Error, ValueError) as error:
         return f"failed: {one_line(error)}"
 
 
@@ -79,54 +103,83 @@ def _examine(device: _devices.Device) -> dict[str, Any]:
         operation: {name: _verdict(check, label, name) for name in um.kernels(operation, label)}
         for operation, check in _CHECKS.items()
     }
-    verdicts = [verdict for kernels in info["kernels"].values() for verdict in kernels.values()]
+    dtypes = info["dtypes"] = {name: _verdict(_check_dtype, label, name) for name in _TOLERANCES}
+    info["lacks"] = [name for name, verdict in dtypes.items() if verdict.startswith("not tested")]
+    verdicts = [v for group in (*info["kernels"].values(), dtypes) for v in group.values()]
     failed = "passed" not in verdicts or any(verdict.startswith("failed") for verdict in verdicts)
     info["self_test"] = "failed" if failed else "passed"
     return info
 
 
+def _setting() -> dict[str, Any]:
+    """Versions come from metadata, since importing a framework could load another runtime."""
+    installed = ((each.name or "", each) for each in importlib.metadata.distributions())
+    packages = {name: each.version for name, each in installed if _PACKAGES.fullmatch(name.lower())}
+    return {
+        "version": um.__version__,
+        "python": platform.python_version(),
+        "platform": platform.platform(),
+        "packages": dict(sorted(packages.items())),
+        "environment": {k: v for k, v in sorted(os.environ.items()) if _VARIABLES.fullmatch(k)},
+    }
+
+
 def _report() -> dict[str, Any]:
-    present, reasons = _devices.survey()
-    devices = []
-    for device in present:
+    counts, devices, missing = dict.fromkeys(_devices.BACKENDS, 0), [], []
+    for backend, name in enumerate(_devices.BACKENDS):
         try:
-            devices.append(_examine(device))
-        except (um.Error, um.UnsupportedError) as error:
-            reasons[_devices.label(device)] = one_line(error)
-    missing = [
-        {"device": name, "reason": reason, "advice": _ADVICE.get(name.partition(":")[0], "")}
-        for name, reason in reasons.items()
-    ]
-    return {"version": um.__version__, "devices": devices, "missing": missing}
+            counts[name] = _native.device_count(backend)
+        except (um.Error, ValueError) as error:
+            missing.append({"device": name, "reason": one_line(error), "advice": _ADVICE[name]})
+        for index in range(counts[name]):
+            try:
+                devices.append(_examine((backend, index)))
+            except (um.Error, ValueError) as error:
+                label = _devices.label((backend, index))
+                missing.append({"device": label, "reason": one_line(error), "advice": ""})
+    return {**_setting(), "backends": counts, "devices": devices, "missing": missing}
+
+
+def _list(verdicts: dict[str, str]) -> str:
+    return ", ".join(
+        name if verdict == "passed" else f"{name} ({verdict})" for name, verdict in verdicts.items()
+    )
+
+
+def _print_device(info: dict[str, Any]) -> None:
+    print(f"\n{info['device']}: {info['name']}")
+    units = "threads" if info["device"] == "cpu" else f"units, waves of {info['wave_width']}"
+    rows = {
+        "hardware": f"{info['architecture']}, {info['units']} {units}, "
+        f"{info['memory_bytes'] / 2**30:.1f} GiB",
+        "driver": info["driver"],
+        "features": " ".join(info["features"]),
+        "code": f"{info['code']} ({info['evidence']})",
+        "warning": info["warning"],
+        "dtypes": _list({k: v for k, v in info["dtypes"].items() if k not in info["lacks"]}),
+        "lacks": ", ".join(info["lacks"]),
+        **{operation: _list(kernels) for operation, kernels in info["kernels"].items()},
+        "self-test": info["self_test"],
+    }
+    for name, text in rows.items():
+        if text:
+            print(f"  {name:<11}{text}")
 
 
 def _print(report: dict[str, Any]) -> None:
-    print(f"unmoat {report['version']}")
+    print(f"unmoat {report['version']}, Python {report['python']}, {report['platform']}")
     for info in report["devices"]:
-        print(f"\n{info['device']}: {info['name']}")
-        units = "threads" if info["device"] == "cpu" else "multiprocessors"
-        rows = {
-            "hardware": f"{info['architecture']}, {info['units']} {units}, "
-            f"{info['memory_bytes'] / 2**30:.1f} GiB",
-            "driver": info["driver"],
-            "features": " ".join(info["features"]),
-            "code": f"{info['code']} ({info['evidence']})",
-        }
-        for operation, kernels in info["kernels"].items():
-            rows[operation] = ", ".join(
-                name if verdict == "passed" else f"{name} ({verdict})"
-                for name, verdict in kernels.items()
-            )
-        rows["self-test"] = info["self_test"]
-        for name, text in rows.items():
-            if text:
-                print(f"  {name:<11}{text}")
+        _print_device(info)
     for missing in report["missing"]:
-        print(f"\n{missing['device']}: unavailable: {missing['reason']}\n  {missing['advice']}")
+        print(f"\n{missing['device']}: unavailable: {missing['reason']}")
+        if missing["advice"]:
+            print(f"  {missing['advice']}")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    report = _report()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", um.DeviceWarning)  # they are in the report
+        report = _report()
     if arguments.json:
         print(json.dumps(report, indent=2))
     else:

@@ -6,17 +6,17 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
-from unmoat import _devices, _dtypes, _native
+from unmoat import _devices, _dtypes
 from unmoat._devices import Device
 from unmoat._frameworks.base import Framework, Shape, View, element_strides
+
+_GPU = _devices.HIP if cupy.cuda.runtime.is_hip else _devices.CUDA
 
 
 class CuPy(Framework):
     def view(self, array: Any, name: str) -> View:
-        if cupy.cuda.runtime.is_hip:
-            raise _native.UnsupportedError(f"{name} is on an AMD GPU, which is not supported yet")
         code = _dtypes.numpy_code(array.dtype, name)
-        device = (_devices.CUDA, array.device.id)
+        device = (_GPU, array.device.id)
         return array.data.ptr, device, code, array.shape, element_strides(array, name)
 
     def empty(self, like: Any, shape: Shape, dtype: str) -> Any:

@@ -19,8 +19,9 @@ def _device(array: Any, name: str) -> Device:
     (device,) = array.devices()
     if device.platform == "cpu":
         return _devices.CPU
-    if device.platform in ("gpu", "cuda") and "rocm" not in device.client.platform_version.lower():
-        return _devices.CUDA, device.local_hardware_id
+    if device.platform in ("gpu", "cuda", "rocm"):  # most releases say "gpu" for both vendors
+        is_rocm = "rocm" in f"{device.platform} {device.client.platform_version}".lower()
+        return _devices.HIP if is_rocm else _devices.CUDA, device.local_hardware_id
     raise _native.UnsupportedError(f"{name} is on {device}, which is not supported")
 
 

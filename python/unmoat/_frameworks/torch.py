@@ -12,7 +12,29 @@ from unmoat._frameworks.base import Framework, Shape, View
 
 _DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in _dtypes.CODES}
 _CODES = {_DTYPES[name]: code for name, code in _dtypes.CODES.items()}
-_IS_ROCM = torch.version.hip is not None  # such builds call AMD's devices "cuda" too
+# The back end behind what PyTorch calls "cuda": its ROCm builds use that name for AMD's devices.
+GPU = _devices.CUDA if torch.version.hip is None else _devices.HIP
+
+_XPU = (
+    "PyTorch keeps XPU tensors in Level Zero, and Unmoat reaches Intel GPUs through OpenCL. "
+    'Use the CPU, or copy arrays with unmoat.to_device(x, "opencl:0")'
+)
+
+
+def from_torch_device(device: torch.device | str) -> Device:
+    """Takes PyTorch's name for a device, or ours for one that this PyTorch can use."""
+    if str(device).startswith("xpu"):
+        raise _native.UnsupportedError(f"device {device} is not supported: {_XPU}")
+    backend, index = _devices.parse(str(device))
+    if backend == _devices.CUDA:
+        backend = GPU
+    if backend not in (_devices.CPU[0], GPU):
+        raise ValueError(f"PyTorch {torch.__version__} cannot use {device}; it takes cpu or cuda")
+    return backend, index
+
+
+def to_torch_device(device: Device) -> torch.device:
+    return torch.device("cpu") if device == _devices.CPU else torch.device("cuda", device[1])
 
 
 class PyTorch(Framework):
@@ -20,13 +42,13 @@ class PyTorch(Framework):
         code = _CODES.get(array.dtype)
         if code is None:
             raise _dtypes.unsupported(name, array.dtype)
-        if array.is_cuda and not _IS_ROCM:
-            device = (_devices.CUDA, array.get_device())
+        if array.is_cuda:
+            device = (GPU, array.get_device())
         elif array.is_cpu:
             device = _devices.CPU
         else:
-            where = "an AMD GPU" if array.is_cuda else f"device {array.device}"
-            raise _native.UnsupportedError(f"{name} is on {where}, which is not supported")
+            refusal = f"{name} is on device {array.device}, which is not supported"
+            raise _native.UnsupportedError(f"{refusal}: {_XPU}" if array.is_xpu else refusal)
         if array.layout is not torch.strided:
             raise TypeError(f"{name} has layout {array.layout}; it must be strided")
         return array.data_ptr(), device, code, array.shape, array.stride()

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from unmoat import _devices, _dtypes, _native
+from unmoat import _dtypes, _native
+from unmoat._frameworks.torch import from_torch_device
 from unmoat._operations import quantize
 from unmoat._quantized import check_encoding
 from unmoat.torch._linear import Linear4bit
@@ -42,7 +43,7 @@ def load(
     """
     check_encoding(format, 64)
     dtype = getattr(torch, _dtypes.float_name(dtype, "dtype"))
-    place = _devices.parse(f"cuda:{device}" if isinstance(device, int) else device)
+    place = from_torch_device(f"cuda:{device}" if isinstance(device, int) else device)
     _native.device_count(place[0])  # raises, with the reason, before any download
     # Anything else may be a hub name.
     path = os.fspath(name_or_folder)
@@ -50,7 +51,9 @@ def load(
         raise FileNotFoundError(f"there is no folder {path}")
     from unmoat.torch._quantizer import load_causal_model
 
-    model = load_causal_model(name_or_folder, torch.device(device), dtype, format, nested, options)
+    # PyTorch has a "hip" device type too, but no build of it puts tensors there.
+    target = torch.device(device.replace("hip", "cuda") if isinstance(device, str) else device)
+    model = load_causal_model(name_or_folder, target, dtype, format, nested, options)
     _warn_if_dense(model)
     return model
 
