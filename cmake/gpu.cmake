@@ -54,6 +54,8 @@ target_sources(unmoat_objects PRIVATE
   src/device/cuda/driver.c
   src/device/cuda/modules.c
   src/device/library.c
+  src/device/modules.c
+  src/device/startup.c
   src/quant/gpu/launch.c
   src/linear/gpu/divide.c
   src/linear/gpu/hopper.c

@@ -1,1 +1,4 @@
-target_sources(unmoat_objects PRIVATE src/device/hip/backend.c)
+target_sources(unmoat_objects PRIVATE
+  src/device/hip/backend.c
+  src/device/hip/code.c
+  src/device/hip/runtime.c)

@@ -8,6 +8,10 @@
  * loader's reason in dlerror(). `names` ends with NULL. */
 void *um_library_open(const char *const *names);
 
+/* A library that the process has loaded, from any folder, whose file name starts with `stem` and
+ * then "." or "-", as wheels rename theirs; or NULL. */
+void *um_library_loaded(const char *stem);
+
 /* Where a symbol's address goes in a struct of functions. */
 typedef struct {
     const char *name;

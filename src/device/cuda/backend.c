@@ -11,6 +11,7 @@ enum { CAPABILITY_RUN_ON_HARDWARE = 90 };
 
 static um_status enter(const um_context *context) {
     const um_cuda_state *state = context->state;
+    UM_TRY(um_cuda_start()); /* refuses a forked child */
     return um_cuda_check(um_cuda.cuCtxPushCurrent_v2(state->primary), "use the CUDA device");
 }
 
@@ -18,6 +19,10 @@ static um_status leave(um_status status) {
     CUcontext ours;
     um_cuda.cuCtxPopCurrent_v2(&ours);
     return status;
+}
+
+static um_modules *modules_of(const um_context *context) {
+    return &((um_cuda_state *)context->state)->modules;
 }
 
 static um_status count(int32_t *devices) {
@@ -74,8 +79,8 @@ static um_cuda_launch configure(const um_launch *launch, void *stream,
 
 /* A cluster lies within one group of units, and the groups differ from card to card. */
 static um_status measure_clusters(um_context *context) {
-    CUfunction any;
-    UM_TRY(um_cuda_function(context, "memory", "um_scan", &any));
+    void *any;
+    UM_TRY(um_modules_function(modules_of(context), "memory", "um_scan", &any));
     context->cluster_blocks[1] = context->info.units;
     for (int size = 2; size <= UM_MAX_CLUSTER; size++) {
         um_launch launch = {.blocks = size,
@@ -112,7 +117,7 @@ static um_status open_cuda(um_context *context) {
     um_cuda_state *state = context->state = calloc(1, sizeof *state);
     if (!state)
         return um_fail(UM_OUT_OF_MEMORY, "out of memory on the host while opening a CUDA device");
-    pthread_mutex_init(&state->loading, NULL);
+    um_modules_init(&state->modules, context, &um_cuda_loader);
     um_status status = attach(context, device);
     if (status != UM_OK)
         free(state);
@@ -156,7 +161,7 @@ static um_status read_bytes(const um_context *context, um_buffer from, void *hos
 
 static um_status prepare(const um_context *context) {
     UM_TRY(enter(context));
-    um_status status = um_cuda_load_all(context);
+    um_status status = um_modules_load_all(modules_of(context));
     if (status == UM_OK && context->features & UM_BLAS)
         status = um_cuda_blas_prepare(context);
     return leave(status);
@@ -168,8 +173,8 @@ static um_status wait_for_stream(const um_context *context, void *stream) {
 }
 
 static um_status launch_entered(const um_context *context, const um_launch *launch, void *stream) {
-    CUfunction function;
-    UM_TRY(um_cuda_function(context, launch->module, launch->function, &function));
+    void *function;
+    UM_TRY(um_modules_function(modules_of(context), launch->module, launch->function, &function));
     um_cuda_address addresses[UM_MAX_BUFFERS];
     void *parameters[UM_MAX_BUFFERS + 1];
     for (int i = 0; i < launch->buffer_count; i++) {

@@ -46,13 +46,13 @@ um_status um_cuda_blas_prepare(const um_context *context) {
     um_status status = UM_OK;
     if (state->blas)
         return UM_OK;
-    CUstreamCaptureMode mode = um_cuda_begin_loading(state);
+    unsigned mode = um_modules_begin_loading(&state->modules);
     cublasLtHandle_t handle = state->blas;
     if (!handle)
         status = check(blas.cublasLtCreate(&handle));
     if (status == UM_OK)
         state->blas = handle;
-    um_cuda_end_loading(state, mode);
+    um_modules_end_loading(&state->modules, mode);
     return status;
 }
 

@@ -9,6 +9,7 @@
 /* Each is the constant of the same name without "UM_". */
 #define UM_CUDA_CONSTANTS(X)                                                                       \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                 \
+    X(CUDA_ERROR_NOT_INITIALIZED, 3)                                                               \
     X(CUDA_ERROR_NO_DEVICE, 100)                                                                   \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                \
     X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                                                       \
@@ -103,7 +104,7 @@ typedef struct {
 /* Filled in once um_cuda_start has succeeded. */
 extern um_cuda_driver um_cuda;
 
-/* Opens and initialises the driver the first time, and gives the same answer ever after. */
+/* Opens and initialises the driver, by the rules of um_startup_ensure. */
 um_status um_cuda_start(void);
 
 /* Turns a driver's result into a status, with a message that begins "cannot <doing>". */

@@ -1,10 +1,9 @@
-/* Chooses the embedded code for a device, and loads each module when it is first used. */
+/* Chooses the embedded code for a device, and loads it through the driver. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "device/cuda/state.h"
-#include "device/images.h"
 #include "kernel/targets.h"
 
 typedef struct {
@@ -24,13 +23,6 @@ static const code_kind kinds[] = {
     {"ptx70", UM_TARGET_SM70, 70, INT32_MAX, 0, 0},
 };
 
-static bool embedded(const char *code) {
-    const um_image *image = um_images;
-    while (image->code && strcmp(image->code, code) != 0)
-        image++;
-    return image->code;
-}
-
 um_status um_cuda_choose_code(um_context *context, int capability) {
     const char *forced = getenv("UNMOAT_CUDA_CODE");
     if (forced && !*forced)
@@ -38,7 +30,7 @@ um_status um_cuda_choose_code(um_context *context, int capability) {
     for (const code_kind *kind = kinds; kind < kinds + UM_COUNT(kinds); kind++) {
         if ((forced && strcmp(forced, kind->name) != 0) || capability < kind->lowest ||
             capability > kind->highest || um_cuda.version < kind->driver_version ||
-            !embedded(kind->name))
+            !um_code_is_embedded(kind->name))
             continue;
         context->target = kind->target;
         context->features |= kind->features;
@@ -59,75 +51,27 @@ um_status um_cuda_choose_code(um_context *context, int capability) {
         context->info.name, capability, context->info.driver);
 }
 
-/* The device's image after `image`, or its first after NULL. */
-static const um_image *next_image(const um_context *context, const um_image *image) {
-    for (image = image ? image + 1 : um_images; image->code; image++)
-        if (strcmp(image->code, context->info.code) == 0)
-            return image;
-    return NULL;
-}
-
-static um_status load_module(const um_context *context, const char *name, CUmodule *module) {
-    um_cuda_state *state = context->state;
-    const um_image *image = next_image(context, NULL);
-    int index = 0;
-    for (; image && strcmp(image->module, name) != 0; index++)
-        image = next_image(context, image);
-    if (!image || index >= UM_CUDA_MAX_MODULES)
-        return um_fail(UM_UNSUPPORTED, "this build has no module %s for %s", name,
-                       context->info.code);
-    if (!state->modules[index]) {
-        UM_TRY(um_cuda_check(um_cuda.cuModuleLoadData(module, image->bytes), "load GPU code"));
-        state->modules[index] = *module;
-    }
-    *module = state->modules[index];
+static um_status load(const um_context *context, const void *image, void **module) {
+    CUmodule loaded;
+    UM_TRY(um_cuda_check(um_cuda.cuModuleLoadData(&loaded, image), "load GPU code"));
+    *module = loaded;
     return UM_OK;
 }
 
-static um_status load_function(const um_context *context, const char *module_name, const char *name,
-                               CUfunction *function) {
-    CUmodule module;
-    UM_TRY(load_module(context, module_name, &module));
-    UM_TRY(um_cuda_check(um_cuda.cuModuleGetFunction(function, module, name), "load a GPU kernel"));
+static um_status find(const um_context *context, void *module, const char *name, void **function) {
+    CUfunction found;
+    UM_TRY(um_cuda_check(um_cuda.cuModuleGetFunction(&found, module, name), "load a GPU kernel"));
+    *function = found;
     return um_cuda_check(
-        um_cuda.cuFuncSetAttribute(*function, UM_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        um_cuda.cuFuncSetAttribute(found, UM_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                    UM_TARGET_SHARED_BYTES(context->target)),
         "give a GPU kernel its shared memory");
 }
 
-/* The slot that holds the name, or else the empty one where it belongs. */
-static size_t find_slot(um_cuda_state *state, const char *name) {
-    size_t slot = (uintptr_t)name % UM_CUDA_FUNCTION_SLOTS;
-    for (const char *held; (held = state->functions[slot].name) && held != name;)
-        slot = (slot + 1) % UM_CUDA_FUNCTION_SLOTS;
-    return slot;
-}
-
-um_status um_cuda_function(const um_context *context, const char *module, const char *name,
-                           CUfunction *function) {
-    um_cuda_state *state = context->state;
-    um_status status = UM_OK;
-    size_t slot = find_slot(state, name);
-    if (state->functions[slot].name != name) {
-        CUstreamCaptureMode mode = um_cuda_begin_loading(state);
-        slot = find_slot(state, name);
-        if (!state->functions[slot].name)
-            status = load_function(context, module, name, &state->functions[slot].function);
-        if (status == UM_OK)
-            state->functions[slot].name = name;
-        um_cuda_end_loading(state, mode);
-    }
-    if (status == UM_OK)
-        *function = state->functions[slot].function;
-    return status;
-}
-
 /* Drivers load a module's functions lazily, which may synchronise the device. */
-static um_status load_whole_module(const um_context *context, const char *name) {
-    CUmodule module;
-    CUfunction functions[UM_CUDA_FUNCTION_SLOTS];
+static um_status load_functions(void *module) {
+    CUfunction functions[UM_FUNCTION_SLOTS];
     unsigned count = 0;
-    UM_TRY(load_module(context, name, &module));
     if (!um_cuda.cuFuncLoad)
         return UM_OK;
     UM_TRY(um_cuda_check(um_cuda.cuModuleGetFunctionCount(&count, module), "count GPU kernels"));
@@ -139,11 +83,15 @@ static um_status load_whole_module(const um_context *context, const char *name) 
     return UM_OK;
 }
 
-um_status um_cuda_load_all(const um_context *context) {
-    um_status status = UM_OK;
-    CUstreamCaptureMode mode = um_cuda_begin_loading(context->state);
-    for (const um_image *image = NULL; status == UM_OK && (image = next_image(context, image));)
-        status = load_whole_module(context, image->module);
-    um_cuda_end_loading(context->state, mode);
-    return status;
+static unsigned exchange_capture_mode(unsigned mode) {
+    um_cuda.cuThreadExchangeStreamCaptureMode(&mode);
+    return mode;
 }
+
+const um_loader um_cuda_loader = {
+    .load = load,
+    .find = find,
+    .finish = load_functions,
+    .exchange_capture_mode = exchange_capture_mode,
+    .relaxed_capture_mode = UM_CU_STREAM_CAPTURE_MODE_RELAXED,
+};
