@@ -27,7 +27,7 @@ if(BUILD_SHARED_LIBS AND NOT UNMOAT_SANITIZE)
                                 $<TARGET_FILE:unmoat> ${PROJECT_SOURCE_DIR}/include/unmoat)
 endif()
 
-foreach(folder cpu simulator cuda hip opencl)
+foreach(folder cpu simulator cuda hip opencl targets)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

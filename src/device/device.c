@@ -20,10 +20,14 @@ static struct {
 
 static struct {
     atomic_bool opened;
+    bool attached; /* its back end has opened it, and only the check remains */
     um_context context;
 } slots[UM_COUNT(backends)][MAX_DEVICES];
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+
+/* The device that this thread is checking, which no other thread may use yet. */
+static _Thread_local const um_context *checking;
 
 static const struct {
     uint32_t bit;
@@ -75,7 +79,26 @@ static void list_features(um_context *context) {
     }
 }
 
+static um_status attach_and_check(um_device device) {
+    um_context *context = &slots[device.backend][device.index].context;
+    if (!slots[device.backend][device.index].attached) {
+        *context = (um_context){.device = device, .ops = backends[device.backend].ops};
+        UM_TRY(context->ops->open(context));
+        slots[device.backend][device.index].attached = true;
+    }
+    checking = context;
+    um_status status = um_check_known_answers(context);
+    checking = NULL;
+    UM_TRY(status);
+    list_features(context);
+    slots[device.backend][device.index].opened = true;
+    return UM_OK;
+}
+
 static um_status open_device(um_device device) {
+    if (checking && checking->device.backend == device.backend &&
+        checking->device.index == device.index)
+        return UM_OK;
     int32_t count;
     UM_TRY(um_device_count(device.backend, &count));
     if (device.index < 0 || device.index >= count)
@@ -84,13 +107,8 @@ static um_status open_device(um_device device) {
 
     um_status status = UM_OK;
     pthread_mutex_lock(&opening);
-    if (!slots[device.backend][device.index].opened) {
-        um_context *context = &slots[device.backend][device.index].context;
-        *context = (um_context){.device = device, .ops = backends[device.backend].ops};
-        status = context->ops->open(context);
-        list_features(context);
-        slots[device.backend][device.index].opened = status == UM_OK;
-    }
+    if (!slots[device.backend][device.index].opened)
+        status = attach_and_check(device);
     pthread_mutex_unlock(&opening);
     return status;
 }

@@ -22,6 +22,13 @@ UM_INLINE void *um_buffer_pointer(um_buffer buffer) {
     return buffer.base ? (char *)buffer.base + buffer.offset_bytes : NULL;
 }
 
+/* How far a place lies past a multiple of `bytes`, a power of two. An OpenCL base is a handle to
+ * memory that is itself aligned. */
+UM_INLINE int64_t um_misalignment(um_device device, um_buffer buffer, int64_t bytes) {
+    uint64_t base = device.backend == UM_OPENCL ? 0 : (uintptr_t)buffer.base;
+    return (int64_t)((base + (uint64_t)buffer.offset_bytes) & (uint64_t)(bytes - 1));
+}
+
 #define UM_MAX_BUFFERS 10
 #define UM_MAX_CLUSTER 8
 
@@ -69,6 +76,14 @@ typedef struct {
     int32_t box_rows;
 } um_tiled_array;
 
+/* The bytes of a caller's buffer that a call touches. */
+typedef struct {
+    const char *name;
+    void *base;
+    int64_t first_byte, bytes;
+    bool kernel_reads, kernel_writes;
+} um_buffer_use;
+
 typedef struct um_context um_context;
 
 typedef struct {
@@ -88,6 +103,10 @@ typedef struct {
     um_status (*multiply)(const um_context *context, const um_product *product, void *stream);
     um_status (*map_tiles)(const um_context *context, const um_tiled_array *array,
                            um_tile_map *map);
+    /* Where a base is a handle, not an address. Refuses a use that the buffer or the stream does
+     * not allow, and gives the place of its first byte in the allocation that holds it. */
+    um_status (*locate)(const um_context *context, const um_buffer_use *use, void *stream,
+                        um_buffer *place);
 } um_backend_ops;
 
 struct um_context {
@@ -105,6 +124,10 @@ extern const um_backend_ops um_cpu_backend, um_cuda_backend, um_hip_backend, um_
 
 /* Opens the device on first use. Contexts live as long as the process. */
 um_status um_context_get(um_device device, const um_context **context);
+
+/* The last step of opening a device, supplied by src/check since it uses the families. It takes
+ * away the features whose kernels give wrong answers there, and says so in info.warning. */
+um_status um_check_known_answers(um_context *context);
 
 /* Puts the simulator in a back end's place, before that back end's first use. */
 void um_backend_replace(int32_t backend, const um_backend_ops *ops);

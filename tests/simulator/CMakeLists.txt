@@ -30,11 +30,17 @@ foreach(target SM70 SM80 SM90 CDNA CDNA4 RDNA3 RDNA4 OPENCL XMX8 XMX16)
   target_compile_definitions(kernels_${name} PUBLIC UM_TARGET=UM_TARGET_${target})
   target_link_libraries(kernels_${name} PRIVATE simulator)
 
-  add_executable(simulate_${name} backend.c)
+  add_executable(simulate_${name} backend.c main.c)
   target_link_libraries(simulate_${name} PRIVATE kernels_${name} simulator unmoat_conformance unmoat_objects)
   set_target_properties(simulate_${name} PROPERTIES ENABLE_EXPORTS ON) # kernels are found by name
   add_test(NAME simulate_${name} COMMAND simulate_${name} --device cuda:0 --size small ${filter})
 endforeach()
+
+add_executable(known_answers backend.c known_answers.c)
+target_link_libraries(known_answers PRIVATE kernels_rdna4 simulator unmoat_conformance unmoat_objects)
+set_target_properties(known_answers PROPERTIES ENABLE_EXPORTS ON)
+add_test(NAME known_answers_pass COMMAND known_answers)
+add_test(NAME known_answers_catch_a_wrong_kernel COMMAND known_answers --wrong)
 
 add_executable(planted planted.c)
 target_compile_definitions(planted PRIVATE UM_TARGET=UM_TARGET_SM80)

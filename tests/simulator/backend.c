@@ -1,4 +1,6 @@
-/* The simulator as a back end for UM_TARGET, and the conformance test on it. */
+/* The simulator as a back end for UM_TARGET. */
+#include "backend.h"
+
 #include <dlfcn.h>
 #include <stdlib.h>
 
@@ -10,8 +12,6 @@
 
 /* Few enough that small cases give blocks of many rows, and enough that they split k. */
 enum { UNITS = 6 };
-
-int um_conformance_main(int argc, char **argv);
 
 static um_status count(int32_t *devices) {
     *devices = 1;
@@ -83,7 +83,7 @@ static um_status map_tiles(const um_context *context, const um_tiled_array *arra
     return UM_OK;
 }
 
-int main(int argc, char **argv) {
+void sim_install_backend(void) {
     static um_backend_ops simulated;
     simulated = um_cpu_backend; /* its memory is the host's */
     simulated.count = count;
@@ -92,5 +92,4 @@ int main(int argc, char **argv) {
     simulated.multiply = multiply;
     simulated.map_tiles = map_tiles;
     um_backend_replace(UM_CUDA, &simulated);
-    return um_conformance_main(argc, argv);
 }

@@ -28,6 +28,8 @@ typedef struct {
     pending_copy copies[MAX_COPIES];
 } lane;
 
+bool sim_swaps_sums;
+
 static const sim_grid *grid;
 static lane lanes[SIM_MAX_CLUSTER][SIM_MAX_THREADS], *current;
 static uint8_t *shared[SIM_MAX_CLUSTER]; /* NULL once the block has ended */

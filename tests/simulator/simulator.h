@@ -56,6 +56,9 @@ void sim_copy_async(void *to, const void *from, bool present);
 void sim_copy_close_batch(void);
 void sim_copy_wait(int pending);
 
+/* Makes every matrix instruction swap two of its results, as if a kernel had its layout wrong. */
+extern bool sim_swaps_sums;
+
 /* Conversions, by the host's own rules. */
 float sim_widen(bool is_f16, uint16_t bits);
 uint16_t sim_narrow(bool is_f16, float value);

@@ -61,6 +61,8 @@ UM_INLINE void sim_matrix(sim_instruction instruction, bool is_f16, const void *
     memcpy(own.sums, sums, sum_bytes);
     sim_wave(instruction, &own);
     memcpy(sums, own.sums, sum_bytes);
+    if (sim_swaps_sums)
+        memcpy(sums, (float[]){own.sums[1], own.sums[0]}, 2 * sizeof(float));
 }
 
 #endif

@@ -142,7 +142,9 @@ UM_INLINE void um_matrix_stream(const um_matrix_block *b, bool loads, bool multi
     const int span_depth = g.span * b->group;
     const um_matrix_reader reader = um_matrix_reader_of(b);
     UM_LDS uint8_t *ring = b->io.shared + um_matrix_ring_at(g);
-    um_matrix_feed feed = um_matrix_feed_of(b);
+    um_matrix_feed feed = {0};
+    if (loads)
+        feed = um_matrix_feed_of(b);
     um_matrix_span span = {{0}, {0}};
     um_wait_for_inputs();
     if (loads) {
