@@ -3,6 +3,7 @@
 # make lint       clang-format, clang-tidy, ruff and mypy
 # make sanitize   the C tests under ASan and UBSan
 # make wheel      a wheel in dist/, with the code of every GPU target
+# make test-wheel that wheel: its AMD code objects, and a run in a clean environment
 # make clean      remove the builds and dist/; the Python environment stays
 #
 # Each installs what it needs. Any variable set with ?= may be given on the command line.
@@ -22,7 +23,7 @@ TEST_GPU_TARGETS := sm_90a;ptx70;ptx80;gfx942;gfx1100
 GPU_PACKAGES := clang-$(LLVM) lld-$(LLVM) llvm-$(LLVM)
 SANITIZE_PACKAGES := clang-$(LLVM) llvm-$(LLVM) libclang-rt-$(LLVM)-dev
 LINT_PACKAGES := clang-format-$(LLVM) clang-tidy-$(LLVM)
-TEST_PACKAGES := libsimde-dev
+TEST_PACKAGES := libsimde-dev $(if $(filter x86_64,$(shell uname -m)),intel-opencl-icd)
 ARM_PACKAGES := qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
 BIN := $(abspath $(VENV))/bin
@@ -44,7 +45,7 @@ ctest = $(BIN)/ctest --test-dir $(BUILD)/$(1) --parallel $(JOBS) --output-on-fai
 	--no-tests=error --output-junit $(REPORTS)/$(2)/$(1).xml
 
 .NOTPARALLEL:
-.PHONY: run test lint sanitize wheel clean set-up gpu-compilers system-packages package \
+.PHONY: run test lint sanitize wheel test-wheel clean set-up gpu-compilers system-packages package \
 	configure-arm test-c test-arm test-python lint-format lint-tidy lint-python
 
 run: set-up
@@ -69,6 +70,11 @@ sanitize: set-up
 
 wheel: set-up gpu-compilers
 	$(BIN)/pip wheel --no-deps --wheel-dir dist $(call package_build,wheel,all) .
+
+test-wheel: wheel
+	$(BIN)/python tests/targets/amd_code.py -$(LLVM) \
+		$$(ls $(BUILD)/wheel/images/*.gfx* | grep -v '\.d$$')
+	$(BIN)/python tests/targets/wheel.py "$$(ls -t dist/unmoat-*.whl | head -1)" $(BUILD)/wheel/images
 
 clean:
 	rm -rf $(BUILD) dist
