@@ -1,11 +1,8 @@
 /* The CUDA back end on cards, drivers and faults that the stand-in driver pretends. The driver is
  * opened once in a process, so each case runs in a child. */
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
+#include "../in_child.h"
 #include "device/images.h"
 #include "stand_in_driver.h"
 #include "unmoat/unmoat.h"
@@ -14,19 +11,6 @@
     {code, "memory", code}, { code, "dequantize", code }
 const um_image um_images[] = {
     IMAGES("sm_90a"), IMAGES("sm_80"), IMAGES("ptx80"), IMAGES("ptx70"), {0}};
-
-#define REQUIRE(condition) require(condition, #condition)
-
-static void require(bool holds, const char *what) {
-    if (holds)
-        return;
-    fprintf(stderr, "not true: %s (last error: %s)\n", what, um_last_error());
-    _exit(1);
-}
-
-static bool refused(um_status got, um_status wanted, const char *cause) {
-    return got == wanted && strstr(um_last_error(), cause);
-}
 
 static const um_device first = {UM_CUDA, 0}, second = {UM_CUDA, 1};
 
@@ -57,7 +41,9 @@ static const code_case code_cases[] = {
 #endif
 };
 
-static void runs_the_right_code(const code_case *wanted) {
+static const code_case *wanted;
+
+static void runs_the_right_code(void) {
     stand_in.capability = wanted->capability;
     stand_in.version = wanted->driver;
     if (wanted->forced)
@@ -123,6 +109,25 @@ static void reports_faults_and_recovers(void) {
     REQUIRE(dequantize(first, first, NULL) == UM_OK && !base && stand_in.depth == 0);
 }
 
+static void is_refused_as_forked(void) {
+    int32_t count;
+    const char *cause = "the CUDA driver was initialised before a fork";
+    REQUIRE(refused(um_device_count(UM_CUDA, &count), UM_UNAVAILABLE, cause));
+    REQUIRE(refused(dequantize(first, first, NULL), UM_UNAVAILABLE, cause));
+    REQUIRE(refused(um_device_prepare(second), UM_UNAVAILABLE, "\"spawn\""));
+}
+
+static void names_a_fork(void) {
+    REQUIRE(dequantize(first, first, NULL) == UM_OK);
+    REQUIRE(passes_in_child(is_refused_as_forked));
+    REQUIRE(dequantize(first, first, NULL) == UM_OK);
+}
+
+static void names_a_fork_after_a_framework_started_the_driver(void) {
+    stand_in.init_result = 3;
+    is_refused_as_forked();
+}
+
 static void (*const tests[])(void) = {
     runs_on_the_tensors_device_and_stream,
     loads_nothing_after_preparing,
@@ -131,24 +136,18 @@ static void (*const tests[])(void) = {
     names_hidden_devices,
     names_code_that_cannot_run,
     reports_faults_and_recovers,
+    names_a_fork,
+    names_a_fork_after_a_framework_started_the_driver,
 };
 
 int main(void) {
     const int count = UM_COUNT(tests) + UM_COUNT(code_cases);
     int failed = 0;
     unsetenv("UNMOAT_CUDA_CODE");
-    for (int i = 0; i < count; i++) {
-        pid_t child = fork();
-        if (child == 0) {
-            if (i < UM_COUNT(tests))
-                tests[i]();
-            else
-                runs_the_right_code(&code_cases[i - UM_COUNT(tests)]);
-            _exit(0);
-        }
-        int status = 1;
-        failed += child < 0 || waitpid(child, &status, 0) != child || status != 0;
-    }
+    for (int i = 0; i < UM_COUNT(tests); i++)
+        failed += !passes_in_child(tests[i]);
+    for (wanted = code_cases; wanted < code_cases + UM_COUNT(code_cases); wanted++)
+        failed += !passes_in_child(runs_the_right_code);
     printf("%d passed, %d failed\n", count - failed, failed);
     return failed != 0;
 }
