@@ -25,8 +25,8 @@ void um_operation_add(um_operation *operation, const char *name, const um_tensor
             (um_operand){name, tensor, access, buffer};
 }
 
-static uint64_t address(const void *base, int64_t offset_bytes) {
-    return (uintptr_t)base + (uint64_t)offset_bytes;
+static bool is_aligned(const um_tensor *tensor, int64_t bytes) {
+    return !um_misalignment(tensor->device, (um_buffer){tensor->base, tensor->offset_bytes}, bytes);
 }
 
 um_status um_call_resolve(const um_call **given) {
@@ -48,7 +48,7 @@ static um_status check_operand(const um_operand *operand, const um_operand *firs
                        um_device_label(device).text);
     if (!um_tensor_elements(tensor))
         return UM_OK;
-    if (address(tensor->base, tensor->offset_bytes) & (uint64_t)(um_dtype_bytes(tensor->dtype) - 1))
+    if (!is_aligned(tensor, um_dtype_bytes(tensor->dtype)))
         return um_fail(UM_INVALID, "%s is not aligned to its %" PRId64 "-byte elements",
                        operand->name, um_dtype_bytes(tensor->dtype));
     if (operand->access & UM_WRITE && !um_tensor_is_writable(tensor))
@@ -102,8 +102,7 @@ static um_status choose(const um_kernel *row, const um_job *job, const um_kernel
 static bool needs_staging(const um_operand *operand, const um_context *context) {
     const um_tensor *tensor = operand->tensor;
     bool wide = !um_context_is_cpu(context) && !(operand->access & UM_NARROW);
-    return !um_tensor_is_dense(tensor) ||
-           (wide && address(tensor->base, tensor->offset_bytes) % WIDE_BYTES);
+    return !um_tensor_is_dense(tensor) || (wide && !is_aligned(tensor, WIDE_BYTES));
 }
 
 static um_status lay_out(um_operation *operation, const um_call *call, layout *out) {
@@ -145,45 +144,84 @@ um_status um_operation_plan(um_operation *operation, const um_call *call, um_pla
     return UM_OK;
 }
 
-/* Addresses [first, end); empty for a tensor that is not dense, since views with gaps may
- * interleave without touching, and are copied through the workspace in any case. */
+/* Bytes [first, end) of an allocation, or where bases are addresses, of all memory. */
 typedef struct {
+    const void *allocation;
     uint64_t first, end;
 } extent;
 
-static extent dense_extent(const um_tensor *tensor) {
-    uint64_t first = address(tensor->base, tensor->offset_bytes);
-    int64_t count = um_tensor_is_dense(tensor) ? um_tensor_elements(tensor) : 0;
-    return (extent){first, first + (uint64_t)(count * um_dtype_bytes(tensor->dtype))};
+static um_status find_extent(const um_job *job, const um_buffer_use *use, extent *found) {
+    const um_context *context = job->context;
+    um_buffer place = {NULL, (int64_t)((uintptr_t)use->base + (uint64_t)use->first_byte)};
+    if (context->ops->locate && use->bytes)
+        UM_TRY(context->ops->locate(context, use, job->call->stream, &place));
+    uint64_t first = (uint64_t)place.offset_bytes;
+    *found = (extent){place.base, first, first + (uint64_t)use->bytes};
+    return UM_OK;
+}
+
+/* Empty for a tensor that is not dense, since views with gaps may interleave without touching, and
+ * are copied through the workspace in any case. */
+static um_status find_operand_extent(const um_job *job, const um_operand *operand, extent *found) {
+    const um_tensor *tensor = operand->tensor;
+    const int64_t element = um_dtype_bytes(tensor->dtype), count = um_tensor_elements(tensor);
+    if (!tensor->base && count)
+        return um_fail(UM_INVALID, "the base of %s is a null pointer", operand->name);
+    um_buffer_use use = {operand->name,
+                         tensor->base,
+                         tensor->offset_bytes,
+                         count * element,
+                         operand->access & UM_READ,
+                         operand->access & UM_WRITE};
+    if (!count || um_tensor_is_dense(tensor))
+        return find_extent(job, &use, found);
+    int64_t before = 0;
+    use.bytes = element;
+    for (int d = 0; d < tensor->ndim; d++) {
+        int64_t reach = (tensor->shape[d] - 1) * tensor->strides[d] * element;
+        before += um_max(-reach, 0);
+        use.bytes += um_max(reach, -reach);
+    }
+    use.first_byte = (int64_t)((uint64_t)use.first_byte - (uint64_t)before);
+    UM_TRY(find_extent(job, &use, found));
+    found->end = found->first;
+    return UM_OK;
 }
 
 static bool overlap(extent a, extent b) {
-    return a.first < a.end && b.first < b.end && a.first < b.end && b.first < a.end;
+    return a.allocation == b.allocation && a.first < a.end && b.first < b.end && a.first < b.end &&
+           b.first < a.end;
 }
 
-static um_status check_workspace(const um_call *call, int64_t needed) {
+static um_status check_workspace(const um_job *job, int64_t needed) {
+    const um_call *call = job->call;
     if (call->workspace_bytes < needed)
         return um_fail(UM_INVALID, "the workspace has %" PRId64 " bytes; this call needs %" PRId64,
                        call->workspace_bytes, needed);
     if (!call->workspace)
         return um_fail(UM_INVALID, "workspace is a null pointer; this call needs %" PRId64 " bytes",
                        needed);
-    if (address(call->workspace, call->workspace_offset_bytes) % WIDE_BYTES)
+    if (um_misalignment(job->context->device,
+                        (um_buffer){call->workspace, call->workspace_offset_bytes}, WIDE_BYTES))
         return um_fail(UM_INVALID, "the workspace is not aligned to %d bytes", WIDE_BYTES);
     return UM_OK;
 }
 
 static um_status check_memory(const um_operation *operation, int64_t workspace_bytes) {
-    const um_call *call = operation->job->call;
+    const um_job *job = operation->job;
     const um_operand *operands = operation->operands;
     if (workspace_bytes)
-        UM_TRY(check_workspace(call, workspace_bytes));
-    uint64_t first = address(call->workspace, call->workspace_offset_bytes);
-    extent workspace = {first, first + (uint64_t)workspace_bytes}, extents[UM_MAX_OPERANDS];
+        UM_TRY(check_workspace(job, workspace_bytes));
+    const um_buffer_use scratch = {"the workspace",
+                                   job->call->workspace,
+                                   job->call->workspace_offset_bytes,
+                                   workspace_bytes,
+                                   true,
+                                   true};
+    extent workspace, extents[UM_MAX_OPERANDS];
+    UM_TRY(find_extent(job, &scratch, &workspace));
     for (int i = 0; i < operation->operand_count; i++) {
-        if (!operands[i].tensor->base && um_tensor_elements(operands[i].tensor))
-            return um_fail(UM_INVALID, "the base of %s is a null pointer", operands[i].name);
-        extents[i] = dense_extent(operands[i].tensor);
+        UM_TRY(find_operand_extent(job, &operands[i], &extents[i]));
         if (overlap(extents[i], workspace))
             return um_fail(UM_INVALID, "the workspace overlaps %s", operands[i].name);
         for (int j = 0; j < i; j++)
@@ -198,7 +236,8 @@ static um_status check_memory(const um_operation *operation, int64_t workspace_b
 static um_buffer workspace_start(const um_job *job) {
     um_buffer start = {job->call->workspace, job->call->workspace_offset_bytes};
     if (um_context_is_cpu(job->context))
-        start.offset_bytes += (int64_t)(-address(start.base, start.offset_bytes) % LINE_BYTES);
+        start.offset_bytes +=
+            (LINE_BYTES - um_misalignment(job->context->device, start, LINE_BYTES)) % LINE_BYTES;
     return start;
 }
 

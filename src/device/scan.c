@@ -18,13 +18,16 @@ um_status um_memory_scan(const um_tensor *tensor, const um_call *call) {
         return UM_OK;
     if (!tensor->base)
         return um_fail(UM_INVALID, "the base of tensor is a null pointer");
-    if (!um_tensor_is_dense(tensor) ||
-        ((uintptr_t)buffer.base + (uint64_t)buffer.offset_bytes) % 16)
+    if (!um_tensor_is_dense(tensor) || um_misalignment(tensor->device, buffer, 16))
         return um_fail(UM_INVALID, "a scanned tensor must be dense and aligned to 16 bytes");
     if (um_context_is_cpu(context)) {
         um_scan_cpu(call, um_buffer_pointer(buffer), args.bytes);
         return UM_OK;
     }
+    const um_buffer_use use = {"tensor", buffer.base, buffer.offset_bytes, args.bytes, true, false};
+    um_buffer place;
+    if (context->ops->locate)
+        UM_TRY(context->ops->locate(context, &use, call->stream, &place));
     um_launch launch = {
         .module = "memory",
         .function = "um_scan",

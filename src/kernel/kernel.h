@@ -34,6 +34,9 @@ typedef long int64_t;
 #define UM_WAVE UM_TARGET_WAVE(UM_TARGET)
 #define UM_HAS_TILE UM_TARGET_HAS_TILE(UM_TARGET)
 #define UM_TILE_TOKENS UM_TARGET_TILE_TOKENS(UM_TARGET)
+/* Whether code with a barrier may be inlined once for each of several cases. OpenCL's CPU compilers
+ * then take minutes, on the user's machine. */
+#define UM_COPIES_BARRIERS (!UM_TARGET_IS_OPENCL(UM_TARGET))
 
 /* The values of um_dtype and um_format, whose headers OpenCL cannot include. */
 enum { UM_KERNEL_F32 = 1, UM_KERNEL_F16 = 2, UM_KERNEL_BF16 = 3 };

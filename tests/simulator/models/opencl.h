@@ -10,6 +10,8 @@ typedef uint16_t half;
 #define get_group_id(dimension) sim_block()
 #define get_num_groups(dimension) sim_blocks()
 #define barrier(fence) sim_barrier()
+#define intel_sub_group_shuffle_xor(value, mask)                                                   \
+    sim_float(sim_shuffle(sim_bits(value), sim_thread() % UM_WAVE ^ (int)(mask)))
 #define as_uint sim_bits
 #define as_float sim_float
 #define fma fmaf

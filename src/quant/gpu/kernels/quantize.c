@@ -155,7 +155,9 @@ um_quantize_q4(UM_BUFFER(const uint8_t, source), UM_BUFFER(uint8_t, data), UM_BU
     um_barrier();
     um_wait_for_inputs();
 
-    if (args->packed.format == UM_KERNEL_NF4)
+    if (!UM_COPIES_BARRIERS)
+        encode_whole_chunks(&e, args->dtype, args->packed.format, chunks);
+    else if (args->packed.format == UM_KERNEL_NF4)
         encode_whole_chunks_of_dtype(&e, args->dtype, UM_KERNEL_NF4, chunks);
     else
         encode_whole_chunks_of_dtype(&e, args->dtype, UM_KERNEL_FP4, chunks);
