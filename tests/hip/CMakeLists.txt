@@ -45,6 +45,8 @@ foreach(major 5 6 7)
     add_library(stand_in_hip${major} MODULE stand_in_runtime.c)
     set_target_properties(stand_in_hip${major} PROPERTIES OUTPUT_NAME amdhip64
                           LIBRARY_OUTPUT_DIRECTORY stand_in/${major} C_VISIBILITY_PRESET default)
+    # That check compares names, so it takes our `unsigned` and HIP's compatible enums to differ.
+    target_compile_options(stand_in_hip${major} PRIVATE $<$<C_COMPILER_ID:Clang>:-fno-sanitize=function>)
     add_executable(test_hip${major}_declarations declarations.c)
     target_include_directories(test_hip${major}_declarations PRIVATE ${includes})
     target_compile_definitions(test_hip${major}_declarations PRIVATE UM_HIP_REAL_TYPES)

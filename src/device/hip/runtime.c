@@ -56,7 +56,7 @@ static void *open_newest(const char *root, const char *stem, char *broken) {
 /* A second copy beside a framework's would know neither its memory nor its streams. */
 static um_status find_library(const char *stem, const char *usual_root, void **library) {
     char broken[UM_MESSAGE_BYTES] = "";
-    const char *root = getenv("ROCM_PATH");
+    const char *root = secure_getenv("ROCM_PATH"); /* a setuid program ignores it */
     *library = um_library_loaded(stem);
     if (!*library && root && *root)
         *library = open_newest(root, stem, broken);
