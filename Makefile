@@ -28,7 +28,7 @@ ARM_PACKAGES := qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
 BIN := $(abspath $(VENV))/bin
 REPORTS := $(abspath $(BUILD))/reports
-C_FILES = $(shell find include src tests examples -name '*.[ch]' | sort)
+C_FILES = $(shell find include src tests examples bench -name '*.[ch]' | sort)
 export PATH := $(BIN):$(PATH)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export PROMPT
