@@ -9,3 +9,9 @@ target_link_options(unmoat_python PRIVATE LINKER:-Bsymbolic)
 set_target_properties(unmoat_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so)
 
 install(TARGETS unmoat_python LIBRARY DESTINATION unmoat)
+
+# The Python tests compile this themselves; a target gives clang-tidy its flags.
+if(UNMOAT_TESTS)
+  add_library(fake_hip OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tests/python/fake_hip.c)
+  target_include_directories(fake_hip PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+endif()

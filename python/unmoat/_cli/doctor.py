@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import importlib.metadata
 import json
 import os
@@ -36,6 +37,7 @@ _TOKENS = (1, 8, 48, 160)  # every kernel takes at least one of these
 _TOLERANCES = {"bfloat16": 5e-3, "float16": 1e-3, "float32": 1e-5}
 
 
+@functools.cache
 def _known_weight() -> tuple[NDArray[Any], um.Quantized]:
     """Values that NF4 holds exactly, and their encoding."""
     rng = np.random.default_rng(0)
