@@ -143,8 +143,9 @@ um_status um_check_known_answers(um_context *context) {
         um_memory_allocate(t->device, sizeof(operands) + WORKSPACE_BYTES, &t->memory);
     if (status == UM_OK)
         status = check_all(t);
-    /* A lack of memory says nothing about the kernel, so the next call tries again. */
-    if (status != UM_OK && status != UM_OUT_OF_MEMORY) {
+    /* A lack of memory or an old driver says nothing about the kernel; the next call tries again.
+     */
+    if (status != UM_OK && status != UM_OUT_OF_MEMORY && status != UM_UNAVAILABLE) {
         distrust(context);
         status = UM_OK;
     }

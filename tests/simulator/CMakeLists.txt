@@ -29,6 +29,9 @@ foreach(target SM70 SM80 SM90 CDNA CDNA4 RDNA3 RDNA4 OPENCL XMX8 XMX16)
   add_library(kernels_${name} OBJECT ${kernels})
   target_compile_definitions(kernels_${name} PUBLIC UM_TARGET=UM_TARGET_${target})
   target_link_libraries(kernels_${name} PRIVATE simulator)
+  if(target MATCHES "^(CDNA|RDNA.)$")
+    continue() # tests/hip runs these, through the HIP back end
+  endif()
 
   add_executable(simulate_${name} backend.c main.c)
   target_link_libraries(simulate_${name} PRIVATE kernels_${name} simulator unmoat_conformance unmoat_objects)
