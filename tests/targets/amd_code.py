@@ -56,6 +56,9 @@ def faults(target, fields, code):
         yield "has LDS of its own"
     if int(fields["wavefront_size"]) != (64 if target.startswith("gfx9") else 32):
         yield "has the wrong wave width"
+    # That multiplies and rounds to f16 by adding zero, which turns -0 into +0.
+    if "dequantize" in name and re.search("v_(fma|mad)_mix(lo|hi)", code):
+        yield "fuses its product with the conversion"
     wanted = []
     if re.search("matrix|rows|um_quantize|scan", name):
         wanted.append(WIDE_LOAD)
