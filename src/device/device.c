@@ -18,11 +18,13 @@ static struct {
     [UM_OPENCL] = {"opencl", &um_opencl_backend},
 };
 
-static struct {
+typedef struct {
     atomic_bool opened;
     bool attached; /* its back end has opened it, and only the check remains */
     um_context context;
-} slots[UM_COUNT(backends)][MAX_DEVICES];
+} device_slot;
+
+static device_slot slots[UM_COUNT(backends)][MAX_DEVICES];
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 
@@ -79,45 +81,43 @@ static void list_features(um_context *context) {
     }
 }
 
-static um_status attach_and_check(um_device device) {
-    um_context *context = &slots[device.backend][device.index].context;
-    if (!slots[device.backend][device.index].attached) {
+static um_status attach_and_check(um_device device, device_slot *slot) {
+    um_context *context = &slot->context;
+    if (!slot->attached) {
         *context = (um_context){.device = device, .ops = backends[device.backend].ops};
         UM_TRY(context->ops->open(context));
-        slots[device.backend][device.index].attached = true;
+        slot->attached = true;
     }
     checking = context;
     um_status status = um_check_known_answers(context);
     checking = NULL;
     UM_TRY(status);
     list_features(context);
-    slots[device.backend][device.index].opened = true;
+    slot->opened = true;
     return UM_OK;
 }
 
-static um_status open_device(um_device device) {
-    if (checking && checking->device.backend == device.backend &&
-        checking->device.index == device.index)
-        return UM_OK;
+/* `slot` is NULL for a device that cannot exist. */
+static um_status open_device(um_device device, device_slot *slot) {
     int32_t count;
     UM_TRY(um_device_count(device.backend, &count));
-    if (device.index < 0 || device.index >= count)
+    if (!slot || device.index >= count)
         return um_fail(UM_INVALID, "there is no device %s: that back end has %d",
                        um_device_label(device).text, count);
 
-    um_status status = UM_OK;
     pthread_mutex_lock(&opening);
-    if (!slots[device.backend][device.index].opened)
-        status = attach_and_check(device);
+    um_status status = slot->opened ? UM_OK : attach_and_check(device, slot);
     pthread_mutex_unlock(&opening);
     return status;
 }
 
 um_status um_context_get(um_device device, const um_context **context) {
-    if (!um_backend_name(device.backend) || device.index < 0 || device.index >= MAX_DEVICES ||
-        !slots[device.backend][device.index].opened)
-        UM_TRY(open_device(device));
-    *context = &slots[device.backend][device.index].context;
+    bool can_exist =
+        um_backend_name(device.backend) && device.index >= 0 && device.index < MAX_DEVICES;
+    device_slot *slot = can_exist ? &slots[device.backend][device.index] : NULL;
+    if (!slot || (!slot->opened && checking != &slot->context))
+        UM_TRY(open_device(device, slot));
+    *context = &slot->context;
     return UM_OK;
 }
 
