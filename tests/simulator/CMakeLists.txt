@@ -11,13 +11,7 @@ target_compile_options(simulator PUBLIC -fno-strict-aliasing -O2 -Wno-psabi)
 
 # kernels_<target> is the kernel files compiled for the host.
 foreach(target SM70 SM80 SM90 CDNA CDNA4 RDNA3 RDNA4 OPENCL XMX8 XMX16)
-  set(kernels ${UNMOAT_PORTABLE_KERNELS})
-  if(NOT target STREQUAL "SM70")
-    list(APPEND kernels ${UNMOAT_MATRIX_KERNELS})
-  endif()
-  if(target STREQUAL "SM90")
-    list(APPEND kernels ${UNMOAT_HOPPER_KERNELS})
-  endif()
+  kernel_files(${target} kernels)
   # These differ from a target that runs every case by their matrix tile alone.
   set(filter)
   if(target MATCHES "SM80|CDNA4|XMX")
