@@ -22,6 +22,11 @@ um_matrix_args um_divide_product(const um_linear_job *job, const um_block_model 
 /* Whether the kernels' 32-bit counts hold the product, and its dtype is theirs. */
 bool um_matrix_units_take(const um_linear_job *job);
 
+/* Whether each 64 steps of a row share one scale. */
+UM_INLINE bool um_scales_cover_64(const um_linear_job *job) {
+    return job->k % 64 == 0 && job->weight.block_shift >= 6;
+}
+
 UM_INLINE int64_t um_matrix_blocks(const um_matrix_args *args) {
     return um_ceil_div(args->n, args->block_rows) * args->token_blocks * args->splits;
 }

@@ -18,7 +18,7 @@ static const variant variants[] = {UM_HOPPER_VARIANTS(ROW)};
 
 bool um_linear_hopper_fits(const um_job *base) {
     const um_linear_job *job = um_as_linear(base);
-    return um_matrix_units_take(job) && job->k % 64 == 0 && job->weight.block_shift >= 6;
+    return um_matrix_units_take(job) && um_scales_cover_64(job);
 }
 
 /* The narrowest that holds the tokens. */

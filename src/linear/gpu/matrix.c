@@ -26,7 +26,7 @@ bool um_linear_matrix_fits(const um_job *base) {
 
 /* The narrowest that holds the tokens. */
 static const variant *choose_variant(const um_linear_job *job) {
-    int32_t group = job->k % 64 == 0 && job->weight.block_shift >= 6 ? 64 : 32;
+    int32_t group = um_scales_cover_64(job) ? 64 : 32;
     const variant *row = variants;
     while (row->tokens < um_min(job->m, UM_MATRIX_MAX_TOKENS) || row->dtype != job->dtype ||
            row->group != group)
