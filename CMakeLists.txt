@@ -47,9 +47,16 @@ add_library(unmoat_objects OBJECT
   src/device/scan.c
   src/quant/api.c
   src/quant/codebook.c
+  src/quant/mx_reference.c
+  src/quant/packed.c
   src/quant/reference.c
   src/linear/api.c
-  src/linear/reference.c)
+  src/linear/reference.c
+  src/moe/api.c
+  src/moe/checks.c
+  src/moe/grouped_api.c
+  src/moe/reference.c
+  src/moe/route_api.c)
 target_include_directories(unmoat_objects PUBLIC include src)
 target_link_libraries(unmoat_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 include(cmake/cpu.cmake)

@@ -10,7 +10,8 @@ target_sources(unmoat_objects PRIVATE
   src/quant/cpu/table.c
   src/linear/cpu/few.c
   src/linear/cpu/many.c
-  src/linear/cpu/table.c)
+  src/linear/cpu/table.c
+  src/moe/cpu/table.c)
 
 function(unmoat_isa_sources flags)
   target_sources(unmoat_objects PRIVATE ${ARGN})

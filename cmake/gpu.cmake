@@ -67,4 +67,5 @@ target_sources(unmoat_objects PRIVATE
   src/linear/gpu/hopper.c
   src/linear/gpu/matrix.c
   src/linear/gpu/portable.c
-  src/linear/gpu/table.c)
+  src/linear/gpu/table.c
+  src/moe/gpu/table.c)

@@ -42,7 +42,16 @@ UM_API const char *um_version(void);
 /* Why this thread's last failed call failed. Valid until the thread's next call. */
 UM_API const char *um_last_error(void);
 
-typedef enum { UM_F32 = 1, UM_F16 = 2, UM_BF16 = 3, UM_U8 = 4, UM_I32 = 5 } um_dtype;
+typedef enum {
+    UM_F32 = 1,
+    UM_F16 = 2,
+    UM_BF16 = 3,
+    UM_U8 = 4,
+    UM_I32 = 5,
+    UM_I64 = 6,
+    UM_E2M1 = 7,   /* a float4 in the low bits of a byte, as in NumPy and JAX */
+    UM_E2M1_X2 = 8 /* two, the first in the low bits, as in PyTorch */
+} um_dtype;
 
 /* The size of one element, or 0 for an unknown dtype. */
 UM_API int64_t um_dtype_bytes(int32_t dtype);

@@ -5,6 +5,7 @@
 #include "core.h"
 #include "device.h"
 #include "linear.h"
+#include "moe.h"
 #include "opencl.h"
 #include "quant.h"
 

@@ -43,7 +43,7 @@ typedef struct {
     um_buffer *buffer; /* the member of the job that receives its place */
 } um_operand;
 
-#define UM_MAX_OPERANDS 12
+#define UM_MAX_OPERANDS 20
 
 typedef struct {
     const um_kernel_tables *tables;

@@ -38,9 +38,8 @@ typedef long int64_t;
  * then take minutes, on the user's machine. */
 #define UM_COPIES_BARRIERS (!UM_TARGET_IS_OPENCL(UM_TARGET))
 
-/* The values of um_dtype and um_format, whose headers OpenCL cannot include. */
-enum { UM_KERNEL_F32 = 1, UM_KERNEL_F16 = 2, UM_KERNEL_BF16 = 3 };
-enum { UM_KERNEL_NF4 = 1, UM_KERNEL_FP4 = 2 };
+/* The values of um_dtype, whose header OpenCL cannot include. */
+enum { UM_KERNEL_F32 = 1, UM_KERNEL_F16 = 2, UM_KERNEL_BF16 = 3, UM_KERNEL_I32 = 5 };
 
 /* Each moves in one wide load or store. */
 typedef struct __attribute__((aligned(8))) {

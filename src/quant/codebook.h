@@ -24,6 +24,10 @@
     0.00260417f, 0.0859375f, 0.20833333f, 0.29166667f, 0.4166667f, 0.583333f, 0.8333333f
 #define UM_FP4_CODES 0, 1, 6, 7, 4, 5, 2, 3
 
+#define UM_E2M1_VALUES                                                                             \
+    0.0f, 0.5f, 1.0f, 1.5f, 2.0f, 3.0f, 4.0f, 6.0f, -0.0f, -0.5f, -1.0f, -1.5f, -2.0f, -3.0f,      \
+        -4.0f, -6.0f
+
 /* bitsandbytes' signed dynamic map. Its formula does not reproduce the last bits. */
 #define UM_NESTED_MAP_VALUES                                                                       \
     -0.99296874f, -0.9789063f, -0.96484375f, -0.9507812f, -0.93671876f, -0.92265624f, -0.9085938f, \

@@ -3,6 +3,7 @@
 #define UM_QUANT_JOB_H
 
 #include "device/operation.h"
+#include "quant/formats.h"
 #include "unmoat/quant.h"
 
 /* A checked um_quantized, flattened. */
@@ -11,7 +12,11 @@ typedef struct {
     int32_t format;
     int32_t block_shift; /* log2 of the block */
     bool nested;
-    um_buffer data, scales, nested_scales, nested_offset;
+    um_scale_grid grid; /* of a microscaled format */
+    um_buffer data, scales, nested_scales;
+    union { /* no format has both, so kernels take them as one buffer */
+        um_buffer nested_offset, tensor_scale;
+    };
     um_buffer nested_map; /* NULL for um_nested_map() */
 } um_packed;
 
@@ -19,7 +24,7 @@ typedef struct {
     um_job job;
     um_packed packed;
     int32_t dtype;
-    bool offset_is_given;
+    bool offset_is_given, scales_round_down;
     um_buffer source;
     um_buffer non_finite; /* may be NULL */
 } um_quantize_job;

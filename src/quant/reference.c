@@ -1,4 +1,4 @@
-/* The encoding rule is that of bitsandbytes' CUDA kernels, with IEEE division. They flush
+/* NF4 and FP4's encoding rule is that of bitsandbytes' CUDA kernels, with IEEE division. They flush
  * subnormals to zero, and let a NaN fail every comparison. */
 #include "quant/reference.h"
 
@@ -8,6 +8,7 @@
 #include "core/floats.h"
 #include "quant/codebook.h"
 #include "quant/exact_mean.h"
+#include "quant/small_floats.h"
 
 static const float nf4_cuts[] = {UM_NF4_CUTS}, fp4_cuts[] = {UM_FP4_CUTS};
 static const uint8_t fp4_codes[] = {UM_FP4_CODES};
@@ -53,6 +54,8 @@ static const float *nested_map(const um_packed *packed) {
 }
 
 float um_packed_scale(const um_packed *packed, int64_t block) {
+    if (um_format_is_microscaled(packed->format))
+        return um_mx_block_scale(packed, block);
     if (!packed->nested)
         return ((const float *)um_buffer_pointer(packed->scales))[block];
     const uint8_t *codes = um_buffer_pointer(packed->scales);
@@ -62,9 +65,13 @@ float um_packed_scale(const um_packed *packed, int64_t block) {
 }
 
 float um_packed_value(const um_packed *packed, int64_t index) {
-    uint8_t byte = ((const uint8_t *)um_buffer_pointer(packed->data))[index / 2];
-    return um_format_table(packed->format)[index % 2 ? byte & 15 : byte >> 4] *
-           um_packed_scale(packed, index >> packed->block_shift);
+    const uint8_t *data = um_buffer_pointer(packed->data);
+    const float scale = um_packed_scale(packed, index >> packed->block_shift);
+    if (um_format_bits(packed->format) == 8)
+        return um_element_to_f32(packed->format, data[index]) * scale;
+    const bool high = index % 2 == um_format_is_microscaled(packed->format);
+    return um_format_table(packed->format)[high ? data[index / 2] >> 4 : data[index / 2] & 15] *
+           scale;
 }
 
 float um_quantize_block(const um_quantize_job *job, int64_t block, bool *non_finite) {
@@ -117,6 +124,10 @@ um_status um_quantize_reference(const um_job *job) {
     bool non_finite = false;
     um_exact_sum sum = {{0}};
     for (int64_t block = 0; block < packed->blocks; block++) {
+        if (um_format_is_microscaled(packed->format)) {
+            non_finite |= !um_mx_quantize_block(quantize, block);
+            continue;
+        }
         scales[block] = um_quantize_block(quantize, block, &non_finite);
         um_exact_add(&sum, um_f32_bits(scales[block]));
     }

@@ -4,7 +4,7 @@
 
 #include "quant/job.h"
 
-/* The scale of one block, plain or nested. */
+/* The scale of one block, in any format. */
 float um_packed_scale(const um_packed *packed, int64_t block);
 /* The decoded f32 at a flat index. */
 float um_packed_value(const um_packed *packed, int64_t index);
@@ -16,6 +16,11 @@ float um_quantize_block(const um_quantize_job *job, int64_t block, bool *non_fin
 /* Encodes group `group` of 256 f32 scales into the job's scales and nested_scales. `scales` has
  * those of all blocks, and nested_offset is already set. */
 void um_quantize_scale_group(const um_quantize_job *job, const float *scales, int64_t group);
+
+/* The scale of a microscaled block, with any tensor scale. */
+float um_mx_block_scale(const um_packed *packed, int64_t block);
+/* Encodes and stores one microscaled block and its scale. Returns whether it was finite. */
+bool um_mx_quantize_block(const um_quantize_job *job, int64_t block);
 
 /* Room for the f32 scales of a job that nests them. */
 int64_t um_quantize_scales_bytes(const um_job *job);

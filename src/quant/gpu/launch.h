@@ -12,7 +12,8 @@
         (packed)->nested_map
 
 UM_INLINE um_packed_args um_packed_describe(const um_packed *packed) {
-    return (um_packed_args){packed->count, packed->blocks, packed->format, packed->block_shift};
+    return (um_packed_args){packed->count, packed->blocks, packed->format, packed->block_shift,
+                            packed->grid};
 }
 
 um_status um_launch_dequantize(const um_job *job, const um_packed *packed, int32_t dtype,

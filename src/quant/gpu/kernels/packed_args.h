@@ -3,6 +3,7 @@
 #define UM_QUANT_PACKED_ARGS_H
 
 #include "quant/exact_mean.h"
+#include "quant/formats.h"
 
 #define UM_CODEC_THREADS 256
 /* Values that a block encodes at a time: the largest block of a format. */
@@ -18,6 +19,7 @@
 typedef struct {
     int64_t count, blocks;
     int32_t format, block_shift;
+    um_scale_grid grid;
 } um_packed_args;
 
 typedef struct {
