@@ -25,8 +25,9 @@ static int64_t steps(const um_linear_job *linear) {
 
 bool um_few_fits(const um_job *job) {
     const um_linear_job *linear = (const um_linear_job *)job;
-    return !linear->backward && linear->m <= MOST_TOKENS && linear->k &&
-           linear->k % UM_GROUP == 0 && steps(linear) <= MOST_STEPS;
+    return !um_format_is_microscaled(linear->weight.format) && !linear->backward &&
+           linear->m <= MOST_TOKENS && linear->k && linear->k % UM_GROUP == 0 &&
+           steps(linear) <= MOST_STEPS;
 }
 
 int64_t um_few_workspace(const um_job *job) {

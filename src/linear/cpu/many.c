@@ -74,7 +74,10 @@ static layout lay_out(const um_linear_job *job, const um_many_kernel *kernel) {
     return sizes;
 }
 
-bool um_many_fits(const um_job *job) { return depth_of((const um_linear_job *)job) > 0; }
+bool um_many_fits(const um_job *job) {
+    const um_linear_job *linear = (const um_linear_job *)job;
+    return !um_format_is_microscaled(linear->weight.format) && depth_of(linear) > 0;
+}
 
 int64_t um_many_workspace(const um_job *job, const um_many_kernel *kernel) {
     return lay_out((const um_linear_job *)job, kernel).bytes;
