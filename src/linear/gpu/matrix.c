@@ -21,7 +21,8 @@ typedef struct {
 
 bool um_linear_matrix_fits(const um_job *base) {
     const um_linear_job *job = um_as_linear(base);
-    return um_matrix_units_take(job) && job->k % 32 == 0;
+    return um_matrix_units_take(job) && job->k % 32 == 0 &&
+           !um_format_is_microscaled(job->weight.format);
 }
 
 /* The narrowest that holds the tokens. */

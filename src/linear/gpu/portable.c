@@ -16,7 +16,8 @@ static um_status launch_portable(const um_linear_job *job, um_launch launch) {
 }
 
 bool um_linear_rows_fits(const um_job *job) {
-    return !um_as_linear(job)->backward && um_as_linear(job)->k % 8 == 0;
+    return !um_as_linear(job)->backward && um_as_linear(job)->k % 8 == 0 &&
+           !um_format_is_microscaled(um_as_linear(job)->weight.format);
 }
 
 um_status um_linear_rows_run(const um_job *base) {

@@ -26,7 +26,8 @@ static bool blas_fits(const um_job *base) {
     const um_linear_job *job = um_as_linear(base);
     /* Before the matrix units, BLAS has no bf16. */
     bool has_dtype = job->dtype != UM_BF16 || base->context->features & UM_MATRIX;
-    return has_dtype && job->weight.count && um_max(job->m, um_max(job->n, job->k)) <= INT32_MAX;
+    return has_dtype && !um_format_is_microscaled(job->weight.format) && job->weight.count &&
+           um_max(job->m, um_max(job->n, job->k)) <= INT32_MAX;
 }
 
 static bool rows_suits(const um_job *base) {

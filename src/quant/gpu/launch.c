@@ -90,12 +90,23 @@ static um_status dequantize(const um_job *base) {
     return um_launch_dequantize(base, &job->packed, job->dtype, job->out);
 }
 
+static bool encodes_absmax(const um_job *job) {
+    return !um_format_is_microscaled(((const um_quantize_job *)job)->packed.format);
+}
+
+static bool decodes_absmax(const um_job *job) {
+    return !um_format_is_microscaled(((const um_dequantize_job *)job)->packed.format);
+}
+
 const um_kernel um_quantize_gpu_kernels[] = {
-    {.name = "q4_portable", .workspace = quantize_workspace, .run = quantize},
+    {.name = "q4_portable",
+     .fits = encodes_absmax,
+     .workspace = quantize_workspace,
+     .run = quantize},
     {0},
 };
 
 const um_kernel um_dequantize_gpu_kernels[] = {
-    {.name = "q4_portable", .run = dequantize},
+    {.name = "q4_portable", .fits = decodes_absmax, .run = dequantize},
     {0},
 };

@@ -28,7 +28,7 @@ UM_INLINE void add_words(const operands *io, const um_linear_args *args, int dty
     for (int r = 0; r < UM_ROWS_ROWS; r++) {
         int64_t index = um_min64(first_row + r, args->n - 1) * args->k + k;
         words[r] = ((const UM_GLOBAL uint32_t *)io->weight.data)[index >> 3];
-        scales[r] = um_scale_at(&io->weight, index >> args->weight.block_shift);
+        scales[r] = um_absmax_at(&io->weight, index >> args->weight.block_shift);
     }
     UM_UNROLL
     for (int t = 0; t < tokens; t++)
@@ -40,7 +40,7 @@ UM_INLINE void add_words(const operands *io, const um_linear_args *args, int dty
             float sum = 0;
             UM_UNROLL
             for (int i = 0; i < 8; i++)
-                sum = um_fma(table[um_word_code(words[r], i)], x[t][i], sum);
+                sum = um_fma(table[um_word_code(UM_KERNEL_NF4, words[r], i)], x[t][i], sum);
             sums[t * UM_ROWS_ROWS + r] = um_fma(sum, scales[r], sums[t * UM_ROWS_ROWS + r]);
         }
     }
@@ -131,8 +131,7 @@ UM_INLINE void load_tiles(const operands *io, const um_linear_args *args, const 
         int64_t index = args->backward ? step * args->k + output : output * args->k + step;
         shared->weights[deep][side] =
             output < place->outputs && step < place->depth
-                ? shared->table[um_code_at(&io->weight, index)] *
-                      um_scale_at(&io->weight, index >> args->weight.block_shift)
+                ? um_value_at(&io->weight, &args->weight, shared->table, index)
                 : 0.0f;
     }
 }

@@ -10,9 +10,9 @@ UM_INLINE um_u32x4 decode_piece(int dtype, const UM_LDS float *table, uint32_t c
     UM_UNROLL
     for (int i = 0; i < 4; i++)
         piece.at[i] = dtype == UM_KERNEL_F32
-                          ? um_f32_bits(table[um_word_code(codes, i)] * scale)
-                          : um_pack(dtype, table[um_word_code(codes, 2 * i)] * scale,
-                                    table[um_word_code(codes, 2 * i + 1)] * scale);
+                          ? um_f32_bits(table[um_word_code(UM_KERNEL_NF4, codes, i)] * scale)
+                          : um_pack(dtype, table[um_word_code(UM_KERNEL_NF4, codes, 2 * i)] * scale,
+                                    table[um_word_code(UM_KERNEL_NF4, codes, 2 * i + 1)] * scale);
     return piece;
 }
 
@@ -31,7 +31,7 @@ UM_INLINE void decode(const um_packed_view *packed, const um_packed_args *args, 
             const int64_t piece = first + um_min(p * UM_CODEC_THREADS, left - 1);
             codes[p] = dtype == UM_KERNEL_F32 ? ((const UM_GLOBAL uint16_t *)packed->data)[piece]
                                               : ((const UM_GLOBAL uint32_t *)packed->data)[piece];
-            scales[p] = um_scale_at(packed, piece >> (args->block_shift - shift));
+            scales[p] = um_absmax_at(packed, piece >> (args->block_shift - shift));
         }
     }
     um_fill_code_table(table, args->format);
@@ -45,7 +45,8 @@ UM_INLINE void decode(const um_packed_view *packed, const um_packed_args *args, 
     const int64_t odd = (pieces << shift) + um_thread();
     if (um_block() == 0 && odd < args->count)
         um_store(out, dtype, odd,
-                 table[um_code_at(packed, odd)] * um_scale_at(packed, odd >> args->block_shift));
+                 table[um_code_at(packed, UM_KERNEL_NF4, odd)] *
+                     um_absmax_at(packed, odd >> args->block_shift));
 }
 
 UM_KERNEL(UM_CODEC_THREADS, 6)

@@ -6,10 +6,11 @@
 
 #include "quant/codebook.h"
 #include "quant/gpu/kernels/packed_args.h"
+#include "quant/small_floats.h"
 
 #define UM_NO_SCALE (-0x1.fffffep127f) /* what a block of NaNs keeps */
 
-static UM_CONSTANT float um_code_values[32] = {UM_NF4_VALUES, UM_FP4_VALUES};
+static UM_CONSTANT float um_code_values[48] = {UM_NF4_VALUES, UM_FP4_VALUES, UM_E2M1_VALUES};
 static UM_CONSTANT float um_default_nested_map[256] = {UM_NESTED_MAP_VALUES};
 
 /* The first buffers of every kernel that reads one, and the um_packed_view of them. */
@@ -20,27 +21,46 @@ static UM_CONSTANT float um_default_nested_map[256] = {UM_NESTED_MAP_VALUES};
 #define UM_PACKED_VIEW                                                                             \
     {UM_AT(data), UM_AT(scales), UM_AT(nested_scales), UM_AT(nested_offset), UM_AT(nested_map)}
 
+/* NVFP4 has no nested parts, so its tensor scale travels as nested_offset. */
 typedef struct {
     const UM_GLOBAL uint8_t *data, *scales;
     const UM_GLOBAL float *nested_scales, *nested_offset, *nested_map; /* NULL unless nested */
 } um_packed_view;
 
+/* Of a 4-bit code. For any format there is um_value_of_code. */
 UM_INLINE float um_code_value(int format, uint32_t code) {
-    return um_code_values[(format == UM_KERNEL_FP4 ? 16 : 0) + code];
+    return um_code_values[(um_min(format, UM_KERNEL_MXFP4) - UM_KERNEL_NF4) * 16 + code];
 }
 
-/* Code `i` of the eight in a little-endian word: the high nibble of each byte comes first. */
-UM_INLINE uint32_t um_word_code(uint32_t word, int i) { return word >> 4 * (i ^ 1) & 15; }
+/* Sixteen floats lie in sixteen banks, so no lookup conflicts. A barrier must follow. */
+UM_INLINE void um_fill_code_table(UM_LDS float *table, int format) {
+    if (um_thread() < 16)
+        table[um_thread()] = um_code_value(format, (uint32_t)um_thread());
+}
 
-UM_INLINE uint32_t um_code_at(const um_packed_view *packed, int64_t index) {
-    return um_word_code(packed->data[index >> 1], (int)(index & 1));
+UM_INLINE float um_value_of_code(const UM_LDS float *table, int format, uint32_t code) {
+    return um_format_bits(format) == 8 ? um_element_to_f32(format, code) : table[code];
+}
+
+/* Code `i` of those in a little-endian word. NF4 and FP4 put the high nibble of a byte first. */
+UM_INLINE uint32_t um_word_code(int format, uint32_t word, int i) {
+    if (um_format_bits(format) == 8)
+        return word >> 8 * i & 255;
+    return word >> 4 * (um_format_is_microscaled(format) ? i : i ^ 1) & 15;
+}
+
+UM_INLINE uint32_t um_code_at(const um_packed_view *packed, int format, int64_t index) {
+    if (um_format_bits(format) == 8)
+        return packed->data[index];
+    return um_word_code(format, packed->data[index >> 1], (int)(index & 1));
 }
 
 UM_INLINE float um_nested_value(const UM_GLOBAL float *map, uint32_t code) {
     return map ? map[code] : um_default_nested_map[code];
 }
 
-UM_INLINE float um_scale_at(const um_packed_view *packed, int64_t block) {
+/* The scale of a block of NF4 or FP4. */
+UM_INLINE float um_absmax_at(const um_packed_view *packed, int64_t block) {
     if (!packed->nested_scales)
         return ((const UM_GLOBAL float *)packed->scales)[block];
     return um_nested_value(packed->nested_map, packed->scales[block]) *
@@ -48,10 +68,41 @@ UM_INLINE float um_scale_at(const um_packed_view *packed, int64_t block) {
            *packed->nested_offset;
 }
 
-/* Sixteen floats lie in sixteen banks, so no lookup conflicts. A barrier must follow. */
-UM_INLINE void um_fill_code_table(UM_LDS float *table, int format) {
-    if (um_thread() < 16)
-        table[um_thread()] = um_code_value(format, (uint32_t)um_thread());
+/* Of a microscaled format. */
+UM_INLINE float um_tensor_scale(const um_packed_view *packed) {
+    return packed->nested_offset ? *packed->nested_offset : 1.0f;
+}
+
+/* What a microscaled format's byte of scale stands for. */
+UM_INLINE float um_microscale(int format, uint32_t code, float tensor_scale) {
+    return format == UM_KERNEL_NVFP4 ? um_e4m3_to_f32(code) * tensor_scale : um_e8m0_to_f32(code);
+}
+
+/* For a block counted through the whole tensor. In the CDNA4 layout it divides, so inner loops
+ * use um_row_scale_at, or um_microscale and the places of formats.h. */
+UM_INLINE float um_scale_at(const um_packed_view *packed, const um_packed_args *args,
+                            int64_t block) {
+    if (!um_format_is_microscaled(args->format))
+        return um_absmax_at(packed, block);
+    return um_microscale(args->format, packed->scales[um_scale_place(&args->grid, block)],
+                         um_tensor_scale(packed));
+}
+
+/* The scale of element [matrix, row, step] of a tensor [matrices, n, k]. */
+UM_INLINE float um_row_scale_at(const um_packed_view *packed, const um_packed_args *args, int64_t n,
+                                int64_t k, int64_t matrix, int64_t row, int64_t step) {
+    if (!um_format_is_microscaled(args->format))
+        return um_absmax_at(packed, ((matrix * n + row) * k + step) >> args->block_shift);
+    const int64_t place = um_scale_row_place(&args->grid, matrix, row) +
+                          um_scale_column_place(&args->grid, step >> args->block_shift);
+    return um_microscale(args->format, packed->scales[place], um_tensor_scale(packed));
+}
+
+/* The decoded f32 at a flat index, with `table` from um_fill_code_table. */
+UM_INLINE float um_value_at(const um_packed_view *packed, const um_packed_args *args,
+                            const UM_LDS float *table, int64_t index) {
+    return um_value_of_code(table, args->format, um_code_at(packed, args->format, index)) *
+           um_scale_at(packed, args, index >> args->block_shift);
 }
 
 #endif
