@@ -6,7 +6,8 @@ set(UNMOAT_PORTABLE_KERNELS
   src/quant/gpu/kernels/dequantize.c
   src/quant/gpu/kernels/nest.c
   src/quant/gpu/kernels/quantize.c
-  src/linear/gpu/kernels/linear_portable.c)
+  src/linear/gpu/kernels/linear_portable.c
+  src/linear/gpu/kernels/persistent_portable.c)
 set(UNMOAT_MATRIX_KERNELS src/linear/gpu/kernels/linear_matrix.c)
 
 # The kernel files of a um_target, such as SM90.
@@ -66,6 +67,7 @@ target_sources(unmoat_objects PRIVATE
   src/linear/gpu/divide.c
   src/linear/gpu/hopper.c
   src/linear/gpu/matrix.c
+  src/linear/gpu/persistent.c
   src/linear/gpu/portable.c
   src/linear/gpu/table.c
   src/moe/gpu/table.c)

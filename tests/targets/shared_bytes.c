@@ -6,6 +6,7 @@
 
 #include "linear/gpu/kernels/linear_args.h"
 #include "linear/gpu/kernels/matrix_geometry.h"
+#include "linear/gpu/kernels/persistent_args.h"
 
 #define PORTABLE(type) _Static_assert(sizeof(type) <= 32 << 10, #type " is too large")
 PORTABLE(um_quantize_shared);

@@ -30,15 +30,3 @@ um_status um_linear_rows_run(const um_job *base) {
                  .shared_bytes = sizeof(um_rows_shared),
              });
 }
-
-um_status um_linear_tiled_run(const um_job *base) {
-    const um_linear_job *job = um_as_linear(base);
-    int64_t outputs = job->backward ? job->k : job->n;
-    return launch_portable(
-        job, (um_launch){
-                 .function = "um_linear_q4_tiled",
-                 .blocks = um_ceil_div(outputs, UM_TILED_SIDE) * um_ceil_div(job->m, UM_TILED_SIDE),
-                 .threads = UM_TILED_THREADS,
-                 .shared_bytes = sizeof(um_tiled_shared),
-             });
-}

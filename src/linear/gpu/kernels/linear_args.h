@@ -8,10 +8,6 @@
 #define UM_ROWS_ROWS 4
 #define UM_ROWS_TOKENS 4
 
-#define UM_TILED_THREADS 256
-#define UM_TILED_SIDE 64
-#define UM_TILED_DEPTH 32
-
 typedef struct {
     um_packed_args weight;
     int64_t m, n, k;
@@ -22,11 +18,5 @@ typedef struct {
     float table[16];
     float sums[UM_ROWS_TOKENS * UM_ROWS_ROWS][UM_ROWS_THREADS + 8];
 } um_rows_shared;
-
-/* Rows are padded against bank conflicts, and stay aligned to 16 bytes. */
-typedef struct {
-    float table[16];
-    float in[UM_TILED_DEPTH][UM_TILED_SIDE + 4], weights[UM_TILED_DEPTH][UM_TILED_SIDE + 4];
-} um_tiled_shared;
 
 #endif
