@@ -3,15 +3,24 @@ add_library(unmoat_conformance OBJECT
   array.c
   conformance.c
   dequantize.c
+  grouped_cases.c
   linear.c
   linear_cases.c
+  moe.c
+  moe_answers.c
+  moe_cases.c
   packed.c
   placement.c
+  product.c
   quantize.c
-  suite.c)
+  routing.c
+  suite.c
+  weights.c)
 target_include_directories(unmoat_conformance
   PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include
-  PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
+# A row of a table of cases leaves out what it does not use.
+target_compile_options(unmoat_conformance PRIVATE -Wno-missing-field-initializers)
 target_link_libraries(unmoat_conformance PUBLIC m)
 
 add_executable(conformance main.c)

@@ -31,19 +31,45 @@ host_array array_new(int32_t dtype, int32_t ndim, const int64_t *shape) {
     return array;
 }
 
+int64_t array_integer(const host_array *array, int64_t index) {
+    uint64_t bits = array_bits(array, index);
+    return array->dtype == UM_I32 ? (int32_t)bits : (int64_t)bits;
+}
+
+void array_set_integer(const host_array *array, int64_t index, int64_t value) {
+    if (array->dtype == UM_I32)
+        ((int32_t *)array->values)[index] = (int32_t)value;
+    else
+        ((int64_t *)array->values)[index] = value;
+}
+
+host_array array_converted(const host_array *array, int32_t dtype) {
+    host_array copy = array_new_like(array, dtype);
+    for (int64_t i = 0; i < copy.count; i++)
+        array_set(&copy, i, array_get(array, i));
+    return copy;
+}
+
+float rounded(int32_t dtype, float value) {
+    if (dtype == UM_F32)
+        return value;
+    return dtype == UM_F16 ? um_f16_to_f32(um_f32_to_f16(value))
+                           : um_bf16_to_f32(um_f32_to_bf16(value));
+}
+
 um_tensor array_tensor(const host_array *array) {
     return um_tensor_dense(array->values, (um_device){0}, array->dtype, array->ndim, array->shape);
 }
 
-uint32_t array_bits(const host_array *array, int64_t index) {
+uint64_t array_bits(const host_array *array, int64_t index) {
     int64_t bytes = um_dtype_bytes(array->dtype);
-    uint32_t bits = 0;
+    uint64_t bits = 0;
     memcpy(&bits, (const char *)array->values + index * bytes, (size_t)bytes);
     return bits;
 }
 
 static bool holds_nan(const host_array *array, int64_t index) {
-    return array->dtype != UM_U8 && array->dtype != UM_I32 && isnan(array_get(array, index));
+    return array->dtype <= UM_BF16 && isnan(array_get(array, index));
 }
 
 int64_t array_difference(const host_array *a, const host_array *b, int64_t start) {

@@ -35,9 +35,18 @@ UM_INLINE void array_set(const host_array *array, int64_t index, float value) {
     um_store_float(array->values, array->dtype, index, value);
 }
 
+/* For i32 and i64. */
+int64_t array_integer(const host_array *array, int64_t index);
+void array_set_integer(const host_array *array, int64_t index, int64_t value);
+
+/* A copy in another float dtype. */
+host_array array_converted(const host_array *array, int32_t dtype);
+/* The nearest value of a float dtype. */
+float rounded(int32_t dtype, float value);
+
 /* A dense view of it on the CPU. */
 um_tensor array_tensor(const host_array *array);
-uint32_t array_bits(const host_array *array, int64_t index);
+uint64_t array_bits(const host_array *array, int64_t index);
 
 /* The first index from `start` at which the bits differ, or -1. Any NaN equals any NaN. */
 int64_t array_difference(const host_array *a, const host_array *b, int64_t start);

@@ -69,6 +69,8 @@ int um_conformance_main(int argc, char **argv) {
     test_quantize(&suite);
     test_dequantize(&suite);
     test_linear(&suite);
+    test_grouped_linear(&suite);
+    test_moe(&suite);
 
     if (!suite.passed && !suite.failed)
         printf("no test matches \"%s\"\n", suite.filter);

@@ -1,11 +1,11 @@
-/* Decoding gives the reference's bits, except that a subnormal product may flush to zero. */
+/* Decoding is exact, except that a subnormal product may flush to zero. */
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "packed.h"
+#include "weights.h"
 
 enum { OUT = PACKED_OPERANDS };
 
@@ -39,8 +39,8 @@ static bool judge(const test_case *test, const host_array *results) {
         bool flushed = details->products.dtype && array_get(out, i) == 0 &&
                        fpclassify(array_get(&details->products, i)) == FP_SUBNORMAL;
         if (!flushed)
-            return fail_because("out[%" PRId64 "] has bits %#x, not %#x", i, array_bits(out, i),
-                                array_bits(wanted, i));
+            return fail_because("out[%" PRId64 "] has bits %#" PRIx64 ", not %#" PRIx64, i,
+                                array_bits(out, i), array_bits(wanted, i));
     }
     return true;
 }
@@ -65,7 +65,7 @@ static void run(test_suite *suite, dequantize_case spec) {
                                              {spec.rows ? spec.rows : spec.columns, spec.columns}}};
     int64_t count = um_max(spec.rows, 1) * spec.columns;
     test_case test = {.view = spec.view,
-                      .outgrows_reference = count > 1 << 20,
+                      .outgrows_reference = count > REFERENCE_WORK,
                       .details = &details,
                       .invoke = invoke,
                       .judge = judge};
@@ -75,15 +75,15 @@ static void run(test_suite *suite, dequantize_case spec) {
     if (!suite_wants(suite, test.name))
         return;
     random_source random = random_seeded(test.name);
-    packed_add(&test, &details.layout, ROLE_INPUT);
-    packed_fill(&test, &random, 0.1f);
+    packed_add(test.operands, &details.layout, ROLE_INPUT);
+    fill_weight(test.operands, &details.layout, &random, 0.1f, UM_F32);
     if (spec.view == VIEW_REPEATED)
         array_repeat_first(&test.operands[SCALES].array);
     if (spec.any_scale) {
         fill_any_scale(&test.operands[SCALES].array, &random);
-        details.products = packed_decode(&test, &details.layout, UM_F32);
+        details.products = packed_decode(test.operands, &details.layout, UM_F32);
     }
-    details.wanted = packed_decode(&test, &details.layout, spec.dtype);
+    details.wanted = packed_decode(test.operands, &details.layout, spec.dtype);
     test.operands[OUT] = (test_operand){"out", ROLE_OUTPUT, details.wanted};
     suite_run(suite, &test);
     free(details.products.values);

@@ -1,43 +1,39 @@
-/* Products are held to f64 arithmetic on the weights as the reference decodes them. */
+/* The operands of `linear`, and of `grouped_linear`, which is the same with a choice of weight. */
 #include "linear.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { IN = PACKED_OPERANDS, BIAS, OUT };
+#include "product.h"
+#include "weights.h"
 
-/* In multiply-adds. Beyond the first, only a sample of the outputs is computed in f64. */
-enum { WHOLE_WORK = 32 << 20, SAMPLE_WORK = 16 << 20, REFERENCE_WORK = 1 << 20 };
-enum { NORM_OUTPUTS = 256 }; /* the bound on the norm holds from this many */
-
-typedef struct {
-    int64_t index;
-    double value, magnitude; /* the sum of the terms, and of their absolute values */
-} answer;
+enum { IN = PACKED_OPERANDS, BIAS, OUT, IDS };
 
 typedef struct {
     linear_case spec;
     packed_layout layout;
-    int64_t outputs, depth; /* of one token */
-    int64_t answer_count;
-    answer *answers;
+    answers wanted;
 } linear_details;
 
-static const char *const pattern_names[] = {"normal",     "exact",      "nantoken",
-                                            "largeinput", "tinyscales", "largescales"};
+static const char *const pattern_names[] = {"normal",       "exact",      "nantoken",
+                                            "largeinput",   "tinyscales", "largescales",
+                                            "spreadscales", "nanscales"};
 
-static double tolerance(int32_t dtype) {
-    return dtype == UM_F32 ? 1e-5 : dtype == UM_F16 ? 1e-3 : 5e-3;
-}
+static bool is_grouped(const linear_case *spec) { return spec->routing.pattern; }
 
 static um_status invoke(const test_case *test, const um_tensor *tensors, const um_call *call,
                         um_plan *plan) {
     const linear_details *details = test->details;
     um_quantized weight = packed_quantized(&details->layout, tensors);
-    const um_tensor *in = &tensors[IN], *out = &tensors[OUT];
+    const um_tensor *in = &tensors[IN], *out = &tensors[OUT], *ids = &tensors[IDS];
     const um_tensor *bias = details->spec.bias ? &tensors[BIAS] : NULL;
+    if (ids->dtype && details->spec.backward)
+        return plan ? um_grouped_linear_backward_plan(in, ids, &weight, out, call, plan)
+                    : um_grouped_linear_backward(in, ids, &weight, out, call);
+    if (ids->dtype)
+        return plan ? um_grouped_linear_plan(in, ids, &weight, bias, out, call, plan)
+                    : um_grouped_linear(in, ids, &weight, bias, out, call);
     if (details->spec.backward)
         return plan ? um_linear_backward_plan(in, &weight, out, call, plan)
                     : um_linear_backward(in, &weight, out, call);
@@ -45,97 +41,45 @@ static um_status invoke(const test_case *test, const um_tensor *tensors, const u
                 : um_linear(in, &weight, bias, out, call);
 }
 
-static float rounded(int32_t dtype, float value) {
-    if (dtype == UM_F32)
-        return value;
-    return dtype == UM_F16 ? um_f16_to_f32(um_f32_to_f16(value))
-                           : um_bf16_to_f32(um_f32_to_bf16(value));
-}
-
-static bool element_is_right(const linear_case *spec, float found, const answer *wanted) {
-    if (isnan(wanted->value))
-        return isnan(found);
-    /* Where f16 is subnormal, even the correctly rounded answer may be outside the bound. */
-    if (found == rounded(spec->dtype, (float)wanted->value))
-        return true;
-    return spec->pattern != LINEAR_EXACT &&
-           fabs(found - wanted->value) <= 2 * tolerance(spec->dtype) * wanted->magnitude;
-}
-
 static bool judge(const test_case *test, const host_array *results) {
     const linear_details *details = test->details;
-    double error = 0, norm = 0;
-    int64_t compared = 0;
-    for (int64_t i = 0; i < details->answer_count; i++) {
-        const answer *wanted = &details->answers[i];
-        float found = array_get(&results[OUT], wanted->index);
-        if (!element_is_right(&details->spec, found, wanted))
-            return fail_because("token %" PRId64 ", output %" PRId64
-                                " is %.9g, not %.9g; its terms add up to %.3g in magnitude",
-                                wanted->index / details->outputs, wanted->index % details->outputs,
-                                found, wanted->value, wanted->magnitude);
-        if (isnan(found))
-            continue;
-        error += (found - wanted->value) * (found - wanted->value);
-        norm += wanted->value * wanted->value;
-        compared++;
-    }
-    double allowed = tolerance(details->spec.dtype);
-    return compared < NORM_OUTPUTS || sqrt(error) <= allowed * sqrt(norm) ||
-           fail_because("the error's norm is %.3g of the answer's; %g is allowed",
-                        sqrt(error / norm), allowed);
+    return product_is_right(&details->wanted, &results[OUT], details->spec.pattern == LINEAR_EXACT);
 }
 
-/* A sample begins with a diagonal, so that it meets every token and every output. */
-static void choose_answers(linear_details *details, random_source *random) {
-    int64_t m = details->spec.m, outputs = details->outputs, diagonal = um_max(m, outputs);
-    bool whole = m * outputs * details->depth <= WHOLE_WORK || m == 1;
-    details->answer_count = whole ? m * outputs : diagonal + SAMPLE_WORK / details->depth;
-    details->answers = allocate_zeroed(details->answer_count * (int64_t)sizeof(answer));
-    for (int64_t i = 0; i < details->answer_count; i++) {
-        int64_t token = i < diagonal ? i % m : random_below(random, m);
-        details->answers[i].index = whole ? i : token * outputs + i % outputs;
-    }
+static bool cross_check(const test_case *test, const test_run *run) {
+    const linear_details *details = test->details;
+    routed_operands places = {IN, IDS, .per_token = 1 << IN | 1 << OUT | 1 << IDS,
+                              .per_expert = 1 << DATA | 1 << SCALES | 1 << BIAS};
+    return law_holds(details->spec.routing, places, test, run);
 }
 
-static void compute_answers(const test_case *test, const linear_details *details) {
-    const host_array *given = &test->operands[IN].array;
-    host_array in = array_new_like(given, UM_F32);
-    host_array weight = packed_decode(test, &details->layout, UM_F32);
-    for (int64_t i = 0; i < in.count; i++)
-        array_set(&in, i, array_get(given, i));
-    int64_t k = details->spec.k;
-    int64_t step = details->spec.backward ? k : 1, output_step = details->spec.backward ? 1 : k;
-    const float *x = in.values, *w = weight.values;
-    for (int64_t i = 0; i < details->answer_count; i++) {
-        answer *wanted = &details->answers[i];
-        int64_t token = wanted->index / details->outputs, output = wanted->index % details->outputs;
-        double sum = details->spec.bias ? array_get(&test->operands[BIAS].array, output) : 0;
-        double magnitude = fabs(sum);
-        for (int64_t d = 0; d < details->depth; d++) {
-            double term =
-                (double)x[token * details->depth + d] * w[output * output_step + d * step];
-            sum += term;
-            magnitude += fabs(term);
-        }
-        wanted->value = sum;
-        wanted->magnitude = magnitude;
-    }
-    free(in.values);
-    free(weight.values);
+static int64_t pair_count(const linear_case *spec) {
+    return spec->m * (is_grouped(spec) ? spec->routing.top_k : 1);
 }
 
-/* Only codes whose values are 0 or a power of two, and scales that are powers of two. */
-static void fill_exact_weight(const test_case *test, int32_t format, random_source *random) {
-    static const uint8_t nf4_codes[] = {0, 7, 15, 0, 7, 15, 0, 15};
-    static const uint8_t fp4_codes[] = {0, 3, 5, 7, 8, 11, 13, 15};
-    const uint8_t *codes = format == UM_NF4 ? nf4_codes : fp4_codes;
-    const host_array *data = &test->operands[DATA].array, *scales = &test->operands[SCALES].array;
-    uint8_t *bytes = data->values;
-    for (int64_t i = 0; i < data->count; i++)
-        bytes[i] = (uint8_t)(codes[bytes[i] >> 4 & 7] << 4 | codes[bytes[i] & 7]);
-    for (int64_t i = 0; i < scales->count; i++)
-        array_set(scales, i, ldexpf(1, -(int)random_below(random, 4)));
+static answers compute_answers(const test_case *test, random_source *random) {
+    const linear_details *details = test->details;
+    const linear_case *spec = &details->spec;
+    const host_array *ids = &test->operands[IDS].array;
+    bool shares_rows = is_grouped(spec) && !spec->own_rows;
+    int64_t sharing = shares_rows ? spec->routing.top_k : 1;
+    int64_t *experts = is_grouped(spec) ? allocate_zeroed(ids->count * 8) : NULL;
+    for (int64_t pair = 0; experts && pair < ids->count; pair++)
+        experts[pair] = expert_of(spec->routing, ids, pair);
+    product given = {.in = test->operands[IN].array,
+                     .bias = test->operands[BIAS].array,
+                     .weight = packed_decode(test->operands, &details->layout, UM_F32),
+                     .experts = experts,
+                     .rows = spec->backward && shares_rows ? spec->m : pair_count(spec),
+                     .pairs_per_input = spec->backward ? 1 : sharing,
+                     .pairs_per_output = spec->backward ? sharing : 1,
+                     .n = spec->n,
+                     .k = spec->k,
+                     .backward = spec->backward};
+    answers wanted = product_answers(&given, random);
+    free(given.weight.values);
+    free(experts);
+    return wanted;
 }
 
 typedef struct {
@@ -157,6 +101,20 @@ static sizes sizes_of(const linear_case *spec) {
     }
 }
 
+static void add_weight(test_operand *operands, const linear_details *details,
+                       random_source *random) {
+    const linear_case *spec = &details->spec;
+    packed_add(operands, &details->layout, ROLE_INPUT);
+    if (spec->pattern == LINEAR_EXACT)
+        fill_exact_weight(operands, &details->layout, random);
+    else
+        fill_weight(operands, &details->layout, random, sizes_of(spec).scale, spec->dtype);
+    if (spec->pattern == LINEAR_SPREAD_SCALES)
+        spread_scales(operands, &details->layout, random);
+    if (spec->pattern == LINEAR_NAN_SCALES)
+        plant_rare_scales(operands, &details->layout, random);
+}
+
 static void fill_activations(const host_array *array, random_source *random, bool exact,
                              float size) {
     for (int64_t i = 0; i < array->count; i++)
@@ -164,58 +122,96 @@ static void fill_activations(const host_array *array, random_source *random, boo
                   exact ? (float)(random_below(random, 9) - 4) : random_normal(random) * size);
 }
 
-static host_array new_tokens(const linear_case *spec, int64_t width) {
+/* So that every block counts in the sum, however small its scale. */
+static void undo_spread(const host_array *in, const linear_case *spec) {
+    for (int64_t i = 0; i < in->count; i++) {
+        int exponent = spread_exponent(spec->backward ? i % spec->n : i % spec->k / UM_MX_BLOCK);
+        array_set(in, i, ldexpf(array_get(in, i), -exponent));
+    }
+}
+
+static void fill_input(const host_array *in, const linear_case *spec, random_source *random) {
+    int64_t depth = spec->backward ? spec->n : spec->k;
+    fill_activations(in, random, spec->pattern == LINEAR_EXACT, sizes_of(spec).input);
+    if (spec->pattern == LINEAR_SPREAD_SCALES && spec->encoding.format != UM_NVFP4)
+        undo_spread(in, spec);
+    if (spec->view == VIEW_REPEATED)
+        array_repeat_first(in);
+    if (spec->pattern == LINEAR_NAN_TOKEN) {
+        array_set(in, depth, NAN);
+        array_set(in, 2 * depth - 1, NAN);
+    }
+}
+
+static bool has_flat_ids(const linear_case *spec) {
+    return spec->own_rows && spec->routing.top_k == 1;
+}
+
+static host_array new_rows(const linear_case *spec, int64_t width, bool for_each_id) {
+    if (for_each_id && !has_flat_ids(spec))
+        return array_new(spec->dtype, 3, (int64_t[]){spec->m, spec->routing.top_k, width});
     if (spec->batch)
         return array_new(spec->dtype, 3, (int64_t[]){spec->batch, spec->m / spec->batch, width});
     return array_new(spec->dtype, 2, (int64_t[]){spec->m, width});
 }
 
-static void add_operands(test_case *test, const linear_details *details, random_source *random) {
+static void add_operands(test_operand *operands, const linear_details *details,
+                         random_source *random) {
     const linear_case *spec = &details->spec;
-    test_operand *operands = test->operands;
-    sizes size = sizes_of(spec);
-    bool exact = spec->pattern == LINEAR_EXACT;
-    packed_add(test, &details->layout, ROLE_INPUT);
-    packed_fill(test, random, size.scale);
-    if (exact)
-        fill_exact_weight(test, spec->encoding.format, random);
-
-    host_array in = new_tokens(spec, details->depth);
-    fill_activations(&in, random, exact, size.input);
-    if (spec->view == VIEW_REPEATED)
-        array_repeat_first(&in);
-    if (spec->pattern == LINEAR_NAN_TOKEN) {
-        array_set(&in, details->depth, NAN);
-        array_set(&in, 2 * details->depth - 1, NAN);
-    }
-    operands[IN] = (test_operand){"the input", ROLE_INPUT, in};
-    operands[OUT] = (test_operand){"the output", ROLE_OUTPUT, new_tokens(spec, details->outputs)};
+    add_weight(operands, details, random);
+    host_array x = new_rows(spec, spec->k, spec->own_rows);
+    host_array y = new_rows(spec, spec->n, is_grouped(spec));
+    operands[IN] = (test_operand){"the input", ROLE_INPUT, spec->backward ? y : x};
+    operands[OUT] = (test_operand){"the output", ROLE_OUTPUT, spec->backward ? x : y};
+    fill_input(&operands[IN].array, spec, random);
     if (spec->bias) {
-        operands[BIAS] = (test_operand){"bias", ROLE_INPUT, array_new_flat(spec->dtype, spec->n)};
-        fill_activations(&operands[BIAS].array, random, exact, 4 * size.input * size.scale);
+        sizes size = sizes_of(spec);
+        host_array bias = array_new(spec->dtype, details->layout.ndim - 1, details->layout.shape);
+        fill_activations(&bias, random, spec->pattern == LINEAR_EXACT, 4 * size.input * size.scale);
+        operands[BIAS] = (test_operand){"bias", ROLE_INPUT, bias};
+    }
+    if (is_grouped(spec)) {
+        host_array ids = routing_ids(spec->routing, spec->m, random);
+        ids.ndim -= has_flat_ids(spec);
+        operands[IDS] = (test_operand){"experts", ROLE_INPUT, ids};
     }
 }
 
+static void name_case(test_case *test, const linear_case *spec) {
+    snprintf(test->name, sizeof test->name,
+             "%s-%s-m%" PRId64 "-n%" PRId64 "-k%" PRId64 "-%s-%s-%s%s%s%s",
+             spec->backward ? "backward" : "forward", um_dtype_name(spec->dtype), spec->m, spec->n,
+             spec->k, encoding_describe(spec->encoding).text, pattern_names[spec->pattern],
+             view_name(spec->view), spec->bias ? "-bias" : "",
+             spec->own_rows     ? "-ownrows-"
+             : is_grouped(spec) ? "-"
+                                : "",
+             is_grouped(spec) ? routing_describe(spec->routing).text : "");
+}
+
 void run_linear_case(test_suite *suite, linear_case spec) {
-    linear_details details = {.spec = spec,
-                              .layout = {spec.encoding, 2, {spec.n, spec.k}},
-                              .outputs = spec.backward ? spec.k : spec.n,
-                              .depth = spec.backward ? spec.n : spec.k};
+    linear_details details = {.spec = spec, .layout = {spec.encoding, 2, {spec.n, spec.k}}};
+    if (is_grouped(&spec))
+        details.layout = (packed_layout){spec.encoding, 3, {spec.routing.experts, spec.n, spec.k}};
     test_case test = {.view = spec.view,
-                      .outgrows_reference = spec.m * spec.n * spec.k > REFERENCE_WORK,
+                      .outgrows_reference = pair_count(&spec) * spec.n * spec.k > REFERENCE_WORK,
                       .details = &details,
                       .invoke = invoke,
-                      .judge = judge};
-    snprintf(test.name, sizeof test.name, "%s-%s-m%" PRId64 "-n%" PRId64 "-k%" PRId64 "-%s-%s-%s%s",
-             spec.backward ? "backward" : "forward", um_dtype_name(spec.dtype), spec.m, spec.n,
-             spec.k, encoding_describe(spec.encoding).text, pattern_names[spec.pattern],
-             view_name(spec.view), spec.bias ? "-bias" : "");
+                      .judge = judge,
+                      .cross_check = cross_check};
+    name_case(&test, &spec);
     if (!suite_wants(suite, test.name))
         return;
     random_source random = random_seeded(test.name);
-    add_operands(&test, &details, &random);
-    choose_answers(&details, &random);
-    compute_answers(&test, &details);
+    add_operands(test.operands, &details, &random);
+    details.wanted = compute_answers(&test, &random);
     suite_run(suite, &test);
-    free(details.answers);
+    free(details.wanted.list);
+}
+
+void run_both_directions(test_suite *suite, linear_case spec) {
+    run_linear_case(suite, spec);
+    spec.backward = true;
+    spec.bias = false;
+    run_linear_case(suite, spec);
 }

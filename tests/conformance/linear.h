@@ -2,6 +2,7 @@
 #define UM_TESTS_LINEAR_H
 
 #include "packed.h"
+#include "routing.h"
 
 typedef enum {
     LINEAR_NORMAL,
@@ -9,7 +10,9 @@ typedef enum {
     LINEAR_NAN_TOKEN,   /* the second token holds a NaN at each end */
     LINEAR_LARGE_INPUT, /* as large as the dtype allows, with small scales */
     LINEAR_TINY_SCALES,
-    LINEAR_LARGE_SCALES
+    LINEAR_LARGE_SCALES,
+    LINEAR_SPREAD_SCALES, /* microscales of every size; not for f16 */
+    LINEAR_NAN_SCALES     /* a few microscales are NaN, and a few large; not for f16 */
 } linear_pattern;
 
 typedef struct {
@@ -19,9 +22,13 @@ typedef struct {
     bool bias, backward;
     linear_pattern pattern;
     view_kind view;
-    int64_t batch; /* if given, the tokens have shape [batch, m / batch] */
+    int64_t batch;   /* if given, the tokens have shape [batch, m / batch] */
+    routing routing; /* if given, the operation is grouped_linear */
+    bool own_rows;   /* x has a row for each id; with a top_k of 1, the ids then have shape [m] */
 } linear_case;
 
 void run_linear_case(test_suite *suite, linear_case spec);
+/* Forward, then backward without the bias. */
+void run_both_directions(test_suite *suite, linear_case spec);
 
 #endif

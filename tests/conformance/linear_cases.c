@@ -77,6 +77,73 @@ static const linear_case edge_cases[] = {
     {UM_F32, 6, 50, 64, {UM_NF4, 64, PLAIN}, .backward = true, .view = VIEW_REPEATED},
 };
 
+/* Each runs in both directions. */
+static const linear_case microscaled_cases[] = {
+    {UM_BF16, 0, 8, 64, MXFP4(PLAIN), .bias = true},
+    {UM_F16, 3, 0, 64, MXFP4(CDNA4), .bias = true},
+    {UM_BF16, 3, 17, 0, NVFP4(SCALED), .bias = true},
+    {UM_F32, 1, 1, 16, NVFP4(PLAIN), .bias = false},
+
+    /* Every format and layout, with k at each distance from a multiple of 256. */
+    {UM_BF16, 1, 300, 96, MXFP4(PLAIN), .bias = true},
+    {UM_F16, 1, 131, 320, MXFP4(CDNA4), .bias = false},
+    {UM_F32, 3, 67, 384, MXFP4(CDNA4), .bias = true},
+    {UM_F32, 20, 33, 160, MXFP4(PLAIN), .bias = false},
+    {UM_BF16, 2, 70, 48, NVFP4(PLAIN), .bias = true},
+    {UM_F16, 17, 33, 208, NVFP4(SCALED_CDNA4), .bias = true},
+    {UM_BF16, 7, 130, 320, NVFP4(SCALED), .bias = false},
+    {UM_F32, 4, 65, 96, NVFP4(SCALED), .bias = true},
+    {UM_F16, 3, 48, 256, NVFP4(CDNA4), .bias = false},
+    {UM_BF16, 1, 130, 192, E4M3(PLAIN), .bias = true},
+    {UM_F16, 18, 33, 96, E4M3(CDNA4), .bias = false},
+    {UM_F32, 5, 40, 288, E4M3(PLAIN), .bias = false},
+    {UM_BF16, 33, 35, 160, E5M2(CDNA4), .bias = true},
+    {UM_F16, 4, 70, 128, E5M2(PLAIN), .bias = true},
+    {UM_F32, 2, 17, 32, E5M2(PLAIN), .bias = true},
+
+    {UM_BF16, 8, 70, 352, MXFP4(PLAIN), .bias = true, .pattern = LINEAR_EXACT},
+    {UM_F16, 20, 40, 128, MXFP4(CDNA4), .pattern = LINEAR_EXACT},
+    {UM_F32, 3, 33, 96, MXFP4(PLAIN), .bias = true, .pattern = LINEAR_EXACT},
+    {UM_BF16, 5, 33, 112, NVFP4(SCALED), .bias = true, .pattern = LINEAR_EXACT},
+    {UM_F16, 5, 33, 96, E4M3(PLAIN), .pattern = LINEAR_EXACT},
+    {UM_BF16, 5, 33, 96, E5M2(CDNA4), .pattern = LINEAR_EXACT},
+    {UM_BF16, 1, 70, 288, MXFP4(PLAIN), .pattern = LINEAR_SPREAD_SCALES},
+    {UM_BF16, 20, 40, 320, MXFP4(CDNA4), .pattern = LINEAR_SPREAD_SCALES},
+    {UM_F32, 4, 70, 224, MXFP4(PLAIN), .pattern = LINEAR_SPREAD_SCALES},
+    {UM_BF16, 4, 70, 96, NVFP4(PLAIN), .pattern = LINEAR_SPREAD_SCALES},
+    {UM_BF16, 4, 40, 224, E4M3(PLAIN), .pattern = LINEAR_SPREAD_SCALES},
+    {UM_F32, 4, 40, 224, E5M2(CDNA4), .pattern = LINEAR_SPREAD_SCALES},
+    {UM_BF16, 1, 130, 352, MXFP4(PLAIN), .bias = true, .pattern = LINEAR_NAN_SCALES},
+    {UM_BF16, 18, 37, 288, MXFP4(CDNA4), .pattern = LINEAR_NAN_SCALES},
+    {UM_F32, 3, 37, 224, MXFP4(PLAIN), .pattern = LINEAR_NAN_SCALES},
+    {UM_BF16, 3, 37, 112, NVFP4(SCALED), .pattern = LINEAR_NAN_SCALES},
+    {UM_BF16, 3, 37, 224, E4M3(PLAIN), .pattern = LINEAR_NAN_SCALES},
+    {UM_BF16, 5, 37, 96, MXFP4(PLAIN), .bias = true, .pattern = LINEAR_NAN_TOKEN},
+    {UM_BF16, 4, 40, 128, MXFP4(PLAIN), .pattern = LINEAR_LARGE_INPUT},
+    {UM_F16, 4, 40, 128, MXFP4(PLAIN), .pattern = LINEAR_LARGE_INPUT},
+    {UM_BF16, 4, 40, 128, MXFP4(PLAIN), .pattern = LINEAR_TINY_SCALES},
+    {UM_F16, 4, 40, 128, MXFP4(PLAIN), .pattern = LINEAR_TINY_SCALES},
+    {UM_BF16, 4, 40, 128, NVFP4(SCALED), .pattern = LINEAR_LARGE_SCALES},
+    {UM_F16, 4, 40, 128, MXFP4(PLAIN), .pattern = LINEAR_LARGE_SCALES},
+
+    {UM_BF16, 6, 50, 96, MXFP4(PLAIN), .bias = true, .view = VIEW_SHIFTED},
+    {UM_BF16, 6, 50, 96, MXFP4(PLAIN), .bias = true, .view = VIEW_ALIGNED_16},
+    {UM_F16, 6, 40, 64, NVFP4(SCALED_CDNA4), .view = VIEW_TRANSPOSED, .batch = 2},
+    {UM_BF16, 3, 20, 64, E4M3(PLAIN), .bias = true, .view = VIEW_REVERSED},
+};
+
+/* More work items than a small device has units, and sums long enough for pipelines to wrap. */
+static const linear_case long_cases[] = {
+    {UM_BF16, 2, 1700, 1120, MXFP4(PLAIN), .bias = true},
+    {UM_BF16, 5, 70, 2880, MXFP4(CDNA4), .bias = true},
+    {UM_F16, 17, 130, 1408, MXFP4(PLAIN), .bias = false},
+    {UM_BF16, 130, 24, 1216, MXFP4(PLAIN), .bias = true},
+    {UM_BF16, 800, 17, 96, MXFP4(PLAIN), .bias = true},
+    {UM_BF16, 3, 40, 1168, NVFP4(SCALED), .bias = true},
+    {UM_BF16, 3, 1111, 352, MXFP4(PLAIN), .backward = true},
+    {UM_F16, 9, 40, 1824, MXFP4(CDNA4), .backward = true},
+};
+
 static const linear_case layer_cases[] = {
     {UM_BF16, 1, 14336, 4096, {UM_NF4, 64, NESTED}, .bias = false},
     {UM_BF16, 16, 4096, 14336, {UM_NF4, 64, NESTED}, .bias = false},
@@ -95,6 +162,14 @@ static const linear_case layer_cases[] = {
     {UM_BF16, 2, 4096, 4096, {UM_NF4, 64, NESTED}, .backward = true},
     {UM_F16, 300, 1536, 2880, {UM_NF4, 64, PLAIN}, .backward = true},
     {UM_F32, 17, 14336, 515, {UM_FP4, 64, NESTED}, .backward = true},
+    {UM_BF16, 1, 5760, 2880, MXFP4(PLAIN), .bias = true},
+    {UM_BF16, 128, 2880, 2880, MXFP4(CDNA4), .bias = true, .pattern = LINEAR_EXACT},
+    {UM_BF16, 256, 20011, 384, MXFP4(PLAIN), .pattern = LINEAR_SPREAD_SCALES},
+    {UM_F16, 3000, 1500, 1184, MXFP4(PLAIN), .bias = true},
+    {UM_BF16, 200, 20000, 320, {UM_NF4, 64, NESTED}, .bias = true},
+    {UM_BF16, 40, 1024, 4096, NVFP4(SCALED), .bias = true},
+    {UM_BF16, 300, 1000, 2080, E4M3(PLAIN), .bias = true},
+    {UM_BF16, 700, 2880, 2880, MXFP4(PLAIN), .backward = true},
 };
 
 /* Matrix kernels come in these numbers of tokens, and are tried at each one and just under it. */
@@ -125,6 +200,17 @@ static void run_tile_case(test_suite *suite, int tile, int shape, int variant) {
                                          tile_shapes[shape].k, as, .bias = (shape / 2 + tile) % 2});
 }
 
+/* MXFP4 on both sides of each height of tile. */
+static void run_token_counts(test_suite *suite) {
+    static const int64_t widths[] = {96, 192, 384, 32, 320};
+    for (int i = 0; i < 15; i++) {
+        linear_case spec = {i % 4 == 3 ? UM_F16 : UM_BF16, (16 << i / 3) + i % 3 - 1,
+                            i < 6 ? 131 + i : 17 + i,      widths[i % 5],
+                            MXFP4(i % 2 ? CDNA4 : PLAIN),  .bias = i % 4 < 2};
+        (suite->full || i % 3 == 2 ? run_both_directions : run_linear_case)(suite, spec);
+    }
+}
+
 void test_linear(test_suite *suite) {
     suite_begin(suite, "linear", um_linear_kernel_name);
     for (int i = 0; i < UM_COUNT(edge_cases); i++)
@@ -133,6 +219,11 @@ void test_linear(test_suite *suite) {
         for (int shape = 0; shape < UM_COUNT(tile_shapes); shape++)
             for (int turn = 0; turn < (suite->full ? 4 : 1); turn++)
                 run_tile_case(suite, tile, shape, shape + 3 * tile + turn);
+    for (int i = 0; i < UM_COUNT(microscaled_cases); i++)
+        run_both_directions(suite, microscaled_cases[i]);
+    run_token_counts(suite);
+    for (int i = 0; i < UM_COUNT(long_cases); i++)
+        run_linear_case(suite, long_cases[i]);
     for (int i = 0; suite->full && i < UM_COUNT(layer_cases); i++)
         run_linear_case(suite, layer_cases[i]);
     suite_end(suite);

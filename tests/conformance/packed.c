@@ -3,11 +3,31 @@
 #include <stdio.h>
 
 encoding_text encoding_describe(encoding as) {
-    static const char *const scales[] = {"plain", "nested", "ownmap"};
+    static const char *const formats[] = {"", "nf4", "fp4", "mxfp4", "nvfp4", "e4m3", "e5m2"};
+    static const char *const scales[] = {"plain", "nested", "ownmap",
+                                         "cdna4", "scaled", "scaledcdna4"};
     encoding_text out;
-    snprintf(out.text, sizeof out.text, "%s-b%d-%s", as.format == UM_NF4 ? "nf4" : "fp4", as.block,
+    snprintf(out.text, sizeof out.text, "%s-b%d-%s", formats[as.format], as.block,
              scales[as.scales]);
     return out;
+}
+
+float_model element_model(encoding as) {
+    if (!has_byte_codes(as))
+        return E2M1_MODEL;
+    return as.format == UM_MXFP8_E4M3 ? E4M3_MODEL : E5M2_MODEL;
+}
+
+int64_t cdna4_place(int64_t columns, int64_t row, int64_t column) {
+    return (row / 32 * um_ceil_div(columns, 8) + column / 8) * 256 + column % 4 * 64 +
+           row % 16 * 4 + column / 4 % 2 * 2 + row / 16 % 2;
+}
+
+host_array cdna4_new(int32_t ndim, const int64_t *shape) {
+    int64_t padded[3] = {shape[0]};
+    padded[ndim - 2] = um_ceil_div(shape[ndim - 2], 32);
+    padded[ndim - 1] = um_ceil_div(shape[ndim - 1], 8) * 256;
+    return array_new(UM_U8, ndim, padded);
 }
 
 /* Evenly spaced, so that its cuts are exact and a scale can tie. */
@@ -18,70 +38,129 @@ static host_array even_map(void) {
     return map;
 }
 
-void packed_add(test_case *test, const packed_layout *layout, operand_role role) {
-    test_operand *operands = test->operands;
+static int64_t value_count(const packed_layout *layout) {
     int64_t count = 1;
     for (int d = 0; d < layout->ndim; d++)
         count *= layout->shape[d];
-    int64_t blocks = um_ceil_div(count, layout->encoding.block);
-    bool nested = layout->encoding.scales != PLAIN;
+    return count;
+}
 
-    /* Two dimensions where rows are whole bytes, so that views can transpose and pad them. */
-    host_array data = layout->ndim == 2 && layout->shape[1] % 2 == 0
-                          ? array_new(UM_U8, 2, (int64_t[]){layout->shape[0], layout->shape[1] / 2})
-                          : array_new_flat(UM_U8, um_ceil_div(count, 2));
-    operands[DATA] = (test_operand){"data", role, data};
-    operands[SCALES] =
-        (test_operand){"scales", role, array_new_flat(nested ? UM_U8 : UM_F32, blocks)};
+int64_t packed_blocks(const packed_layout *layout) {
+    return um_ceil_div(value_count(layout), layout->encoding.block);
+}
+
+/* In the tensor's shape where rows are whole bytes, so that views can transpose and pad them. */
+static host_array new_bytes(packed_layout layout, int64_t values_per_byte, bool swizzled) {
+    if (layout.shape[layout.ndim - 1] % values_per_byte)
+        return array_new_flat(UM_U8, um_ceil_div(value_count(&layout), values_per_byte));
+    layout.shape[layout.ndim - 1] /= values_per_byte;
+    return swizzled ? cdna4_new(layout.ndim, layout.shape)
+                    : array_new(UM_U8, layout.ndim, layout.shape);
+}
+
+void packed_add(test_operand *operands, const packed_layout *layout, operand_role role) {
+    encoding as = layout->encoding;
+    int64_t blocks = packed_blocks(layout);
+    bool nested = as.scales == NESTED || as.scales == NESTED_OWN_MAP;
+    host_array scales = is_microscaled(as) ? new_bytes(*layout, as.block, is_swizzled(as))
+                                           : array_new_flat(nested ? UM_U8 : UM_F32, blocks);
+    operands[DATA] =
+        (test_operand){"data", role, new_bytes(*layout, has_byte_codes(as) ? 1 : 2, false)};
+    operands[SCALES] = (test_operand){"scales", role, scales};
+    if (has_tensor_scale(as)) {
+        operands[TENSOR_SCALE] =
+            (test_operand){"tensor_scale", ROLE_INPUT, array_new_flat(UM_F32, 1)};
+        array_set(&operands[TENSOR_SCALE].array, 0, 0.0123f);
+    }
     if (!nested)
         return;
     operands[NESTED_SCALES] = (test_operand){
         "nested_scales", role, array_new_flat(UM_F32, um_ceil_div(blocks, UM_NESTED_BLOCK))};
     operands[NESTED_OFFSET] = (test_operand){"nested_offset", role, array_new_flat(UM_F32, 1)};
-    if (layout->encoding.scales == NESTED_OWN_MAP)
+    if (as.scales == NESTED_OWN_MAP)
         operands[NESTED_MAP] = (test_operand){"nested_map", ROLE_INPUT, even_map()};
 }
 
-static void fill_between(const host_array *array, random_source *random, float low, float high) {
-    for (int64_t i = 0; i < array->count; i++)
-        array_set(array, i, random_between(random, low, high));
-}
-
-void packed_fill(const test_case *test, random_source *random, float largest_scale) {
-    const test_operand *operands = test->operands;
-    float eighth = largest_scale / 8;
-    random_fill_bytes(random, &operands[DATA].array);
-    if (operands[SCALES].array.dtype == UM_F32) {
-        fill_between(&operands[SCALES].array, random, 2 * eighth, largest_scale);
-        return;
-    }
-    random_fill_bytes(random, &operands[SCALES].array);
-    fill_between(&operands[NESTED_SCALES].array, random, eighth, 2 * eighth);
-    fill_between(&operands[NESTED_OFFSET].array, random, 4 * eighth, 6 * eighth);
+uint8_t *packed_microscale(const test_operand *operands, const packed_layout *layout,
+                           int64_t block) {
+    uint8_t *scales = operands[SCALES].array.values;
+    if (!is_swizzled(layout->encoding))
+        return scales + block;
+    int64_t rows = layout->shape[layout->ndim - 2];
+    int64_t columns = layout->shape[layout->ndim - 1] / layout->encoding.block;
+    int64_t row = block / columns, padded_row = row / rows * um_round_up(rows, 32) + row % rows;
+    return scales + cdna4_place(columns, padded_row, block % columns);
 }
 
 um_quantized packed_quantized(const packed_layout *layout, const um_tensor *tensors) {
+    const int64_t *shape = layout->shape;
     return (um_quantized){
         .size = sizeof(um_quantized),
         .format = layout->encoding.format,
         .block = layout->encoding.block,
         .ndim = layout->ndim,
-        .shape = {layout->shape[0], layout->shape[1]},
+        .shape = {tensors[DATA].ndim == 3 ? tensors[DATA].shape[0] : shape[0], shape[1], shape[2]},
         .data = tensors[DATA],
         .scales = tensors[SCALES],
         .nested_scales = tensors[NESTED_SCALES],
         .nested_offset = tensors[NESTED_OFFSET],
         .nested_map = tensors[NESTED_MAP],
+        .tensor_scale = tensors[TENSOR_SCALE],
+        .scale_layout = is_swizzled(layout->encoding) ? UM_SCALES_CDNA4 : UM_SCALES_PLAIN,
     };
 }
 
-host_array packed_decode(const test_case *test, const packed_layout *layout, int32_t dtype) {
-    um_tensor tensors[PACKED_OPERANDS];
-    for (int i = 0; i < PACKED_OPERANDS; i++)
-        tensors[i] = array_tensor(&test->operands[i].array);
-    um_quantized q = packed_quantized(layout, tensors);
+static const float *code_values(encoding as) {
+    static float tables[UM_MXFP8_E5M2 + 1][256];
+    if (!is_microscaled(as))
+        return um_format_table(as.format);
+    if (tables[as.format][1] == 0)
+        for (int code = 0; code < 256; code++)
+            tables[as.format][code] = model_value(element_model(as), code);
+    return tables[as.format];
+}
+
+static float block_scale(const test_operand *operands, const packed_layout *layout, int64_t block) {
+    encoding as = layout->encoding;
+    if (is_microscaled(as)) {
+        int code = *packed_microscale(operands, layout, block);
+        if (as.format != UM_NVFP4)
+            return code == 255 ? NAN : ldexpf(1, code - 127);
+        return code_values(microscaled(UM_MXFP8_E4M3, PLAIN))[code] *
+               (has_tensor_scale(as) ? array_get(&operands[TENSOR_SCALE].array, 0) : 1);
+    }
+    if (as.scales == PLAIN)
+        return array_get(&operands[SCALES].array, block);
+    const float *map = as.scales == NESTED ? um_nested_map() : operands[NESTED_MAP].array.values;
+    float centred = map[array_bits(&operands[SCALES].array, block)] *
+                    array_get(&operands[NESTED_SCALES].array, block / UM_NESTED_BLOCK);
+    return centred + array_get(&operands[NESTED_OFFSET].array, 0);
+}
+
+void packed_values(const test_operand *operands, const packed_layout *layout, int64_t first,
+                   int64_t count, float *values) {
+    const encoding as = layout->encoding;
+    const uint8_t *data = operands[DATA].array.values;
+    const float *table = code_values(as);
+    const int first_shift = is_microscaled(as) ? 0 : 4;
+    for (int64_t i = first, block = first / as.block; i < first + count; block++) {
+        float scale = block_scale(operands, layout, block);
+        for (int64_t end = um_min(first + count, (block + 1) * as.block); i < end; i++) {
+            int code =
+                has_byte_codes(as) ? data[i] : data[i >> 1] >> (first_shift ^ (i & 1) * 4) & 15;
+            values[i - first] = table[code] * scale;
+        }
+    }
+}
+
+host_array packed_decode(const test_operand *operands, const packed_layout *layout, int32_t dtype) {
     host_array decoded = array_new(dtype, layout->ndim, layout->shape);
-    um_tensor out = array_tensor(&decoded);
-    require_ok(um_dequantize(&q, &out, &(um_call){.size = sizeof(um_call), .kernel = "reference"}));
+    float values[1024];
+    for (int64_t first = 0; first < decoded.count; first += UM_COUNT(values)) {
+        int64_t count = um_min(decoded.count - first, UM_COUNT(values));
+        packed_values(operands, layout, first, count, values);
+        for (int64_t i = 0; i < count; i++)
+            array_set(&decoded, first + i, values[i]);
+    }
     return decoded;
 }

@@ -142,7 +142,7 @@ static bool flag_is_right(const test_case *test, const host_array *flag) {
         if (!isfinite(array_get(source, i)))
             wanted = 1;
     return array_bits(flag, 0) == wanted ||
-           fail_because("non_finite is %u, not %u", array_bits(flag, 0), wanted);
+           fail_because("non_finite is %" PRIu64 ", not %u", array_bits(flag, 0), wanted);
 }
 
 static bool judge(const test_case *test, const host_array *results) {
@@ -156,7 +156,7 @@ static bool judge(const test_case *test, const host_array *results) {
 
 static void add_operands(test_case *test, const quantize_case *spec, const packed_layout *layout) {
     test_operand *operands = test->operands;
-    packed_add(test, layout, ROLE_OUTPUT);
+    packed_add(operands, layout, ROLE_OUTPUT);
     if (spec->offset_is_given) {
         float offset = spec->pattern != NESTED_CUTS ? 0.043f : spec->encoding.format == UM_FP4;
         operands[NESTED_OFFSET].role = ROLE_INPUT;
@@ -184,7 +184,7 @@ static void run(test_suite *suite, quantize_case spec) {
                                 .flags = spec.offset_is_given ? UM_QUANTIZE_GIVEN_OFFSET : 0};
     int64_t count = um_max(spec.rows, 1) * spec.columns;
     test_case test = {.view = spec.view,
-                      .outgrows_reference = count > 1 << 20,
+                      .outgrows_reference = count > REFERENCE_WORK,
                       .details = &details,
                       .invoke = invoke,
                       .judge = judge};

@@ -28,7 +28,7 @@ bool fail_because(const char *format, ...) {
 
 bool require_same_bits(const char *name, const host_array *found, const host_array *wanted) {
     int64_t at = found->dtype ? array_difference(found, wanted, 0) : -1;
-    return at < 0 || fail_because("%s[%" PRId64 "] has bits %#x, not %#x", name, at,
+    return at < 0 || fail_because("%s[%" PRId64 "] has bits %#" PRIx64 ", not %#" PRIx64, name, at,
                                   array_bits(found, at), array_bits(wanted, at));
 }
 
@@ -45,11 +45,15 @@ static void stage_open(stage *on, um_device device, const test_case *test, view_
     }
 }
 
+void free_results(host_array *results) {
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        free(results[i].values);
+}
+
 static void stage_close(stage *on) {
-    for (int i = 0; i < MAX_OPERANDS; i++) {
+    for (int i = 0; i < MAX_OPERANDS; i++)
         placement_free(&on->placed[i]);
-        free(on->results[i].values);
-    }
+    free_results(on->results);
 }
 
 static bool collect(const test_case *test, stage *on) {
@@ -85,6 +89,16 @@ static bool run_once(um_device device, const test_case *test, stage *on, um_call
     else
         passed = collect(test, on);
     um_memory_free(device, call.workspace); /* after a device fault this fails too */
+    return passed;
+}
+
+bool run_variant(const test_case *variant, const test_run *like, host_array *results) {
+    stage on;
+    stage_open(&on, like->device, variant, VIEW_DENSE);
+    bool passed = run_once(like->device, variant, &on, like->call, NAN_GARBAGE);
+    memcpy(results, on.results, sizeof on.results);
+    memset(on.results, 0, sizeof on.results);
+    stage_close(&on);
     return passed;
 }
 
@@ -141,8 +155,12 @@ static void run_kernel(test_suite *suite, int kernel, const test_case *test, sta
     }
     /* The library's own choice is also run by name, so one run of it is enough. */
     bool passed = run_once(suite->device, test, dense, call, NAN_GARBAGE) &&
-                  test->judge(test, dense->results) &&
-                  (!call.kernel || repeats(suite->device, test, viewed, call, dense->results));
+                  test->judge(test, dense->results);
+    if (passed && call.kernel) {
+        test_run run = {suite->device, call, dense->tensors, dense->results};
+        passed = repeats(suite->device, test, viewed, call, dense->results) &&
+                 (!test->cross_check || test->cross_check(test, &run));
+    }
     suite->cases_run[kernel]++;
     record(suite, kernel, test->name, passed);
 }

@@ -5,8 +5,9 @@
 #include "placement.h"
 
 #define MAX_KERNELS 64
-#define MAX_OPERANDS 8
-#define NAME_BYTES 160
+#define MAX_OPERANDS 20
+#define NAME_BYTES 256
+#define REFERENCE_WORK (1 << 20) /* the most values or multiply-adds for a reference kernel */
 
 typedef struct {
     um_device device;
@@ -24,6 +25,14 @@ typedef struct {
     host_array array; /* of an output, only the dtype and shape matter */
 } test_operand;
 
+/* A kernel's dense run of a case. */
+typedef struct {
+    um_device device;
+    um_call call;
+    const um_tensor *tensors;
+    const host_array *results;
+} test_run;
+
 typedef struct test_case test_case;
 struct test_case {
     char name[NAME_BYTES];
@@ -36,6 +45,8 @@ struct test_case {
                         um_plan *plan);
     /* Judges the outputs, which have their operands' places in `results`. */
     bool (*judge)(const test_case *self, const host_array *results);
+    /* If given, compares a run that passed with further ones. */
+    bool (*cross_check)(const test_case *self, const test_run *run);
 };
 
 void suite_begin(test_suite *suite, const char *operation,
@@ -47,6 +58,10 @@ void suite_run(test_suite *suite, test_case *test);
 /* Fails the kernels that no case fitted. */
 void suite_end(test_suite *suite);
 
+/* Runs a changed copy of a case as `like` ran, with the same guards. Always free the results. */
+bool run_variant(const test_case *variant, const test_run *like, host_array *results);
+void free_results(host_array *results);
+
 /* Runs the case on the CPU's reference kernel, with `arrays` in the operands' places. */
 void run_reference(const test_case *test, const host_array *arrays);
 
@@ -57,5 +72,7 @@ bool require_same_bits(const char *name, const host_array *found, const host_arr
 void test_quantize(test_suite *suite);
 void test_dequantize(test_suite *suite);
 void test_linear(test_suite *suite);
+void test_grouped_linear(test_suite *suite);
+void test_moe(test_suite *suite);
 
 #endif
