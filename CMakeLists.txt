@@ -46,10 +46,12 @@ add_library(unmoat_objects OBJECT
   src/device/operation.c
   src/device/scan.c
   src/quant/api.c
+  src/quant/cast_api.c
   src/quant/codebook.c
   src/quant/mx_reference.c
   src/quant/packed.c
   src/quant/reference.c
+  src/quant/swizzle_api.c
   src/linear/api.c
   src/linear/reference.c
   src/moe/api.c

@@ -6,7 +6,9 @@ target_sources(unmoat_objects PRIVATE
   src/core/process.c
   src/core/threads.c
   src/device/scan_cpu.c
+  src/quant/cpu/cast.c
   src/quant/cpu/codec.c
+  src/quant/cpu/swizzle.c
   src/quant/cpu/table.c
   src/linear/cpu/few.c
   src/linear/cpu/many.c

@@ -3,6 +3,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/gpu_targets.cmake)
 
 set(UNMOAT_PORTABLE_KERNELS
   src/device/kernels/memory.c
+  src/quant/gpu/kernels/convert.c
   src/quant/gpu/kernels/dequantize.c
   src/quant/gpu/kernels/nest.c
   src/quant/gpu/kernels/quantize.c
@@ -63,6 +64,7 @@ target_sources(unmoat_objects PRIVATE
   src/device/library.c
   src/device/modules.c
   src/device/startup.c
+  src/quant/gpu/convert.c
   src/quant/gpu/launch.c
   src/linear/gpu/divide.c
   src/linear/gpu/hopper.c

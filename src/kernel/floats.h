@@ -57,4 +57,21 @@ UM_INLINE void um_store4(UM_GLOBAL uint8_t *array, int dtype, int64_t index, um_
     *(UM_GLOBAL um_u32x2 *)(array + index * 2) = pairs;
 }
 
+/* Eight values at an index that is a multiple of 8. */
+UM_INLINE void um_store8(UM_GLOBAL uint8_t *array, int dtype, int64_t index, const float *values) {
+    if (dtype == UM_KERNEL_F32) {
+        UM_UNROLL
+        for (int i = 0; i < 8; i += 4) {
+            const um_f32x4 four = {{values[i], values[i + 1], values[i + 2], values[i + 3]}};
+            um_store4(array, dtype, index + i, four);
+        }
+        return;
+    }
+    um_u32x4 pairs;
+    UM_UNROLL
+    for (int i = 0; i < 8; i += 2)
+        pairs.at[i / 2] = um_pack(dtype, values[i], values[i + 1]);
+    *(UM_GLOBAL um_u32x4 *)(array + index * 2) = pairs;
+}
+
 #endif

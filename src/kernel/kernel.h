@@ -67,6 +67,7 @@ typedef struct __attribute__((aligned(16))) {
 #endif
 
 UM_INLINE int um_min(int a, int b) { return a < b ? a : b; }
+UM_INLINE uint32_t um_min_u32(uint32_t a, uint32_t b) { return a < b ? a : b; }
 UM_INLINE int64_t um_min64(int64_t a, int64_t b) { return a < b ? a : b; }
 
 #ifndef UM_HAS_KEEP

@@ -36,6 +36,8 @@ typedef struct {
     um_buffer out;
 } um_dequantize_job;
 
+um_status um_check_scale_layout(int32_t layout);
+
 /* Checks q, describes it in `packed`, and lists its tensors as operands. `access` is UM_READ or
  * UM_WRITE, and `offset_access` the same for nested_offset. */
 um_status um_packed_add(um_operation *operation, const um_quantized *q, uint32_t access,

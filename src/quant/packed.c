@@ -8,12 +8,17 @@ _Static_assert((int)UM_KERNEL_MXFP8_E5M2 == UM_MXFP8_E5M2 &&
                    (int)UM_KERNEL_SCALES_CDNA4 == UM_SCALES_CDNA4,
                "kernels know the public values");
 
+um_status um_check_scale_layout(int32_t layout) {
+    if (layout != UM_SCALES_PLAIN && layout != UM_SCALES_CDNA4)
+        return um_fail(UM_INVALID, "scale_layout=%d is not a um_scale_layout", layout);
+    return UM_OK;
+}
+
 static um_status check_header(const um_quantized *q) {
     UM_TRY(um_check_struct("the quantised tensor", q, sizeof *q));
     if (q->format < UM_NF4 || q->format > UM_MXFP8_E5M2)
         return um_fail(UM_INVALID, "format=%d is not a um_format", q->format);
-    if (q->scale_layout != UM_SCALES_PLAIN && q->scale_layout != UM_SCALES_CDNA4)
-        return um_fail(UM_INVALID, "scale_layout=%d is not a um_scale_layout", q->scale_layout);
+    UM_TRY(um_check_scale_layout(q->scale_layout));
     if (q->flags)
         return um_fail(UM_INVALID, "the quantised tensor's flags=%#x has unknown bits", q->flags);
     if (um_tensor_present(&q->tensor_scale) && q->format != UM_NVFP4)
