@@ -12,6 +12,7 @@ unmoat_add_test(concurrency)
 unmoat_add_test(exact_mean)
 unmoat_add_test(floats)
 unmoat_add_test(refusals)
+unmoat_add_test(small_floats)
 # Otherwise ASan ends the process where an allocation should fail.
 set_tests_properties(refusals PROPERTIES ENVIRONMENT ASAN_OPTIONS=allocator_may_return_null=1)
 if(NOT CMAKE_CROSSCOMPILING AND NOT UNMOAT_SANITIZE)

@@ -1,6 +1,7 @@
 # The cases, apart from any copy of the library, so that the simulator's programs can link them too.
 add_library(unmoat_conformance OBJECT
   array.c
+  cast.c
   conformance.c
   dequantize.c
   grouped_cases.c
@@ -13,8 +14,10 @@ add_library(unmoat_conformance OBJECT
   placement.c
   product.c
   quantize.c
+  route.c
   routing.c
   suite.c
+  swizzle.c
   weights.c)
 target_include_directories(unmoat_conformance
   PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include

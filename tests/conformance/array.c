@@ -57,6 +57,13 @@ float rounded(int32_t dtype, float value) {
                            : um_bf16_to_f32(um_f32_to_bf16(value));
 }
 
+float neighbour(int32_t dtype, float value, int steps) {
+    if (dtype == UM_F32)
+        return um_bits_f32(um_f32_bits(value) + (uint32_t)steps);
+    return dtype == UM_F16 ? um_f16_to_f32((uint16_t)(um_f32_to_f16(value) + steps))
+                           : um_bf16_to_f32((uint16_t)(um_f32_to_bf16(value) + steps));
+}
+
 um_tensor array_tensor(const host_array *array) {
     return um_tensor_dense(array->values, (um_device){0}, array->dtype, array->ndim, array->shape);
 }

@@ -43,6 +43,8 @@ void array_set_integer(const host_array *array, int64_t index, int64_t value);
 host_array array_converted(const host_array *array, int32_t dtype);
 /* The nearest value of a float dtype. */
 float rounded(int32_t dtype, float value);
+/* The number `steps` places further from zero than `value`, in `dtype`. */
+float neighbour(int32_t dtype, float value, int steps);
 
 /* A dense view of it on the CPU. */
 um_tensor array_tensor(const host_array *array);

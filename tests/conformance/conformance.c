@@ -68,7 +68,10 @@ int um_conformance_main(int argc, char **argv) {
 
     test_quantize(&suite);
     test_dequantize(&suite);
+    test_cast(&suite);
+    test_swizzle(&suite);
     test_linear(&suite);
+    test_route(&suite);
     test_grouped_linear(&suite);
     test_moe(&suite);
 

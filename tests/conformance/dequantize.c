@@ -14,7 +14,7 @@ typedef struct {
     encoding encoding;
     int64_t rows, columns; /* no rows stands for one dimension */
     view_kind view;
-    bool any_scale; /* plain scales of every size and sign, NaN and infinity included */
+    bool any_scale; /* scales of every size and sign, NaN and infinity included */
 } dequantize_case;
 
 typedef struct {
@@ -59,6 +59,16 @@ static void fill_any_scale(const host_array *scales, random_source *random) {
     }
 }
 
+/* Every code meets every scale: each of 256 rows has one scale, and all the codes. */
+static void fill_every_microscale(const test_operand *operands, const packed_layout *layout) {
+    uint8_t *data = operands[DATA].array.values;
+    int64_t blocks = packed_blocks(layout);
+    for (int64_t i = 0; i < operands[DATA].array.count; i++)
+        data[i] = (uint8_t)(has_byte_codes(layout->encoding) ? i : i * 0x11 + 1);
+    for (int64_t block = 0; block < blocks; block++)
+        *packed_microscale(operands, layout, block) = (uint8_t)(block * layout->shape[0] / blocks);
+}
+
 static void run(test_suite *suite, dequantize_case spec) {
     dequantize_details details = {.layout = {spec.encoding,
                                              spec.rows ? 2 : 1,
@@ -80,7 +90,10 @@ static void run(test_suite *suite, dequantize_case spec) {
     if (spec.view == VIEW_REPEATED)
         array_repeat_first(&test.operands[SCALES].array);
     if (spec.any_scale) {
-        fill_any_scale(&test.operands[SCALES].array, &random);
+        if (is_microscaled(spec.encoding))
+            fill_every_microscale(test.operands, &details.layout);
+        else
+            fill_any_scale(&test.operands[SCALES].array, &random);
         details.products = packed_decode(test.operands, &details.layout, UM_F32);
     }
     details.wanted = packed_decode(test.operands, &details.layout, spec.dtype);
@@ -110,6 +123,25 @@ static void run_lengths(test_suite *suite) {
                                          .columns = lengths[i]});
 }
 
+static const encoding microscaled_encodings[] = {MXFP4(PLAIN),        MXFP4(CDNA4), NVFP4(PLAIN),
+                                                 NVFP4(SCALED_CDNA4), E4M3(PLAIN),  E5M2(CDNA4)};
+
+static void run_microscaled(test_suite *suite, encoding as, int turn) {
+    static const int64_t shapes[][2] = {{3, 0}, {1, 1}, {33, 9}, {70, 11}, {2, 515}};
+    for (int i = 0; i < UM_COUNT(shapes); i++)
+        run(suite,
+            (dequantize_case){dtypes[(i + turn) % 3], as, shapes[i][0], shapes[i][1] * as.block});
+    for (int d = 0; d < UM_COUNT(dtypes); d++)
+        run(suite, (dequantize_case){dtypes[d], as, 256, has_byte_codes(as) ? 256 : 32,
+                                     .any_scale = true});
+    if (!is_swizzled(as))
+        run(suite, (dequantize_case){dtypes[turn % 3], as, .columns = 67 * as.block});
+    for (view_kind view = VIEW_SHIFTED + turn % 3; view <= VIEW_REPEATED; view += 3)
+        run(suite, (dequantize_case){dtypes[turn % 3], as, 17, 96, .view = view});
+    if (suite->full)
+        run(suite, (dequantize_case){dtypes[(turn + 2) % 3], as, 1001, 2880});
+}
+
 static const dequantize_case full_cases[] = {
     {UM_BF16, {UM_NF4, 64, NESTED}, 4096, .columns = 4096},
     {UM_F16, {UM_FP4, 128, PLAIN}, 2880, .columns = 2881},
@@ -122,6 +154,8 @@ void test_dequantize(test_suite *suite) {
     suite_begin(suite, "dequantize", um_dequantize_kernel_name);
     run_blocks(suite);
     run_lengths(suite);
+    for (int i = 0; i < UM_COUNT(microscaled_encodings); i++)
+        run_microscaled(suite, microscaled_encodings[i], i);
     for (int d = 0; d < UM_COUNT(dtypes); d++)
         for (int32_t format = UM_NF4; format <= UM_FP4; format++)
             run(suite, (dequantize_case){

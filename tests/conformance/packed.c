@@ -18,7 +18,9 @@ float_model element_model(encoding as) {
     return as.format == UM_MXFP8_E4M3 ? E4M3_MODEL : E5M2_MODEL;
 }
 
-int64_t cdna4_place(int64_t columns, int64_t row, int64_t column) {
+int64_t cdna4_place(int64_t rows, int64_t columns, int64_t index) {
+    int64_t matrix = index / columns / rows, column = index % columns;
+    int64_t row = matrix * um_round_up(rows, 32) + index / columns % rows;
     return (row / 32 * um_ceil_div(columns, 8) + column / 8) * 256 + column % 4 * 64 +
            row % 16 * 4 + column / 4 % 2 * 2 + row / 16 % 2;
 }
@@ -88,8 +90,7 @@ uint8_t *packed_microscale(const test_operand *operands, const packed_layout *la
         return scales + block;
     int64_t rows = layout->shape[layout->ndim - 2];
     int64_t columns = layout->shape[layout->ndim - 1] / layout->encoding.block;
-    int64_t row = block / columns, padded_row = row / rows * um_round_up(rows, 32) + row % rows;
-    return scales + cdna4_place(columns, padded_row, block % columns);
+    return scales + cdna4_place(rows, columns, block);
 }
 
 um_quantized packed_quantized(const packed_layout *layout, const um_tensor *tensors) {

@@ -51,8 +51,8 @@ UM_INLINE encoding microscaled(int32_t format, scale_kind scales) {
 /* The type of a microscaled format's values. */
 float_model element_model(encoding as);
 
-/* Where scale (row, column) of a CDNA4 matrix lies. */
-int64_t cdna4_place(int64_t columns, int64_t row, int64_t column);
+/* Where CDNA4 puts element `index` of scales[..., rows, columns]. */
+int64_t cdna4_place(int64_t rows, int64_t columns, int64_t index);
 /* Zeroed, for scales[..., rows, columns]. */
 host_array cdna4_new(int32_t ndim, const int64_t *shape);
 

@@ -18,7 +18,7 @@ typedef enum {
     HUGE_VALUES, /* up to the largest number, where 1 / scale is subnormal */
     ANY_FINITE,  /* scales of every size */
     CUTS,        /* on and next to every cut, with a scale of 1 */
-    SCALED_CUTS, /* the same, where the reciprocal of the scale is inexact */
+    SCALED_CUTS, /* the same, where the scale is not 1 */
     NESTED_CUTS, /* scales on and next to every cut of the nested map */
     NON_FINITE,  /* NaNs and infinities among normal values, and blocks of only NaNs */
     LAST_IS_NAN, /* the flag must see the very last value */
@@ -35,7 +35,7 @@ typedef struct {
     int64_t rows, columns; /* no rows stands for one dimension */
     pattern pattern;
     view_kind view;
-    bool offset_is_given, no_flag;
+    bool offset_is_given, no_flag, rounds_down;
 } quantize_case;
 
 typedef struct {
@@ -48,14 +48,6 @@ static const int32_t dtypes[] = {UM_F32, UM_F16, UM_BF16};
 
 static float largest(int32_t dtype) {
     return dtype == UM_F32 ? FLT_MAX : dtype == UM_F16 ? 65504 : um_bf16_to_f32(0x7f7f);
-}
-
-/* The number `steps` places further from zero than `value`, in `dtype`. */
-static float neighbour(int32_t dtype, float value, int steps) {
-    if (dtype == UM_F32)
-        return um_bits_f32(um_f32_bits(value) + (uint32_t)steps);
-    return dtype == UM_F16 ? um_f16_to_f32((uint16_t)(um_f32_to_f16(value) + steps))
-                           : um_bf16_to_f32((uint16_t)(um_f32_to_bf16(value) + steps));
 }
 
 static float near_cut(const quantize_case *spec, int64_t index, float scale) {
@@ -75,6 +67,27 @@ static float near_nested_cut(const quantize_case *spec, const float *map, int64_
         return offset + 1;
     float cut = (map[code] + map[code + 1]) * 0.5f;
     return neighbour(spec->dtype, fabsf(offset + cut), (int)(group % 3) - 1);
+}
+
+/* The same for a microscaled format, whose cuts lie halfway between neighbouring codes. A block's
+ * first value sets its scale, and is on or beside the value at which that scale changes. */
+static float near_element_cut(const quantize_case *spec, int64_t index, float scale) {
+    float_model type = element_model(spec->encoding);
+    int64_t block = index / spec->encoding.block, turn = index - block;
+    if (index % spec->encoding.block == 0)
+        return neighbour(spec->dtype, model_value(type, type.largest_code) * scale,
+                         block % 8 == 7 ? 1 : -(block % 8 == 3));
+    int code = (int)(turn / 6 % type.largest_code);
+    float cut = (model_value(type, code) + model_value(type, code + 1)) / 2;
+    return neighbour(spec->dtype, cut * (turn % 2 ? -scale : scale), (int)(turn / 2 % 3) - 1);
+}
+
+/* Powers of two for MX. For NVFP4, each e4m3 value and each tie between two. */
+static float any_microscale(const quantize_case *spec, int64_t block) {
+    if (spec->encoding.format != UM_NVFP4)
+        return ldexpf(1, spec->dtype == UM_F16 ? -(int)(block % 7) : (int)(block * 37 % 213) - 100);
+    int halves = (int)(block % (2 * E4M3_MODEL.largest_code)) + 1;
+    return (model_value(E4M3_MODEL, halves / 2) + model_value(E4M3_MODEL, (halves + 1) / 2)) / 2;
 }
 
 static float any_finite(int32_t dtype, random_source *random, int64_t block) {
@@ -111,8 +124,10 @@ static float source_value(const quantize_case *spec, const float *map, random_so
     case ANY_FINITE:
         return any_finite(spec->dtype, random, block);
     case CUTS:
-        return near_cut(spec, index, 1);
+        return (is_microscaled(spec->encoding) ? near_element_cut : near_cut)(spec, index, 1);
     case SCALED_CUTS:
+        if (is_microscaled(spec->encoding))
+            return near_element_cut(spec, index, any_microscale(spec, block));
         return near_cut(spec, index, (float)(129 + block * 2 % 126) / 1024);
     case NESTED_CUTS:
         return index % spec->encoding.block == 5 ? near_nested_cut(spec, map, block) : 0;
@@ -181,17 +196,19 @@ static void run(test_suite *suite, quantize_case spec) {
     quantize_details details = {.layout = {spec.encoding,
                                            spec.rows ? 2 : 1,
                                            {spec.rows ? spec.rows : spec.columns, spec.columns}},
-                                .flags = spec.offset_is_given ? UM_QUANTIZE_GIVEN_OFFSET : 0};
+                                .flags = (spec.offset_is_given ? UM_QUANTIZE_GIVEN_OFFSET : 0) |
+                                         (spec.rounds_down ? UM_QUANTIZE_SCALES_ROUND_DOWN : 0)};
     int64_t count = um_max(spec.rows, 1) * spec.columns;
     test_case test = {.view = spec.view,
                       .outgrows_reference = count > REFERENCE_WORK,
                       .details = &details,
                       .invoke = invoke,
                       .judge = judge};
-    snprintf(test.name, sizeof test.name, "%s-%s-%" PRId64 "-%s-%s%s%s", um_dtype_name(spec.dtype),
-             encoding_describe(spec.encoding).text, count, pattern_names[spec.pattern],
-             view_name(spec.view), spec.offset_is_given ? "-given" : "",
-             spec.no_flag ? "-noflag" : "");
+    snprintf(test.name, sizeof test.name, "%s-%s-%" PRId64 "-%s-%s%s%s%s",
+             um_dtype_name(spec.dtype), encoding_describe(spec.encoding).text, count,
+             pattern_names[spec.pattern], view_name(spec.view),
+             spec.offset_is_given ? "-given" : "", spec.no_flag ? "-noflag" : "",
+             spec.rounds_down ? "-down" : "");
     if (!suite_wants(suite, test.name))
         return;
     add_operands(&test, &spec, &details.layout);
@@ -251,6 +268,26 @@ static void run_patterns(test_suite *suite) {
                                        .offset_is_given = true});
 }
 
+static const encoding microscaled_encodings[] = {MXFP4(PLAIN), NVFP4(PLAIN), NVFP4(SCALED),
+                                                 E4M3(PLAIN), E5M2(PLAIN)};
+
+static void run_microscaled(test_suite *suite, encoding as, int turn) {
+    static const int64_t block_counts[] = {0, 1, 3, 33, 1031};
+    bool is_mx = as.format != UM_NVFP4;
+    for (int i = 0; i < UM_COUNT(block_counts); i++)
+        run(suite, (quantize_case){dtypes[(i + turn) % 3], as,
+                                   .columns = block_counts[i] * as.block, .no_flag = i == 2});
+    for (pattern kind = NORMAL; kind <= ONE_INFINITY; kind++)
+        for (int i = 0; i < (is_mx ? 6 : 3) && kind != NESTED_CUTS; i++)
+            if (suite->full || (i + (int)kind + turn) % 3 == 0)
+                run(suite, (quantize_case){dtypes[i % 3], as, kind == ANY_FINITE ? 92 : 43, 96,
+                                           kind, .rounds_down = i >= 3});
+    for (view_kind view = VIEW_SHIFTED + turn % 2; view <= VIEW_REPEATED; view += 2)
+        run(suite, (quantize_case){dtypes[view % 3], as, 9, 96, .view = view});
+    if (suite->full)
+        run(suite, (quantize_case){dtypes[(turn + 2) % 3], as, 361, 2880});
+}
+
 static const quantize_case other_cases[] = {
     {UM_BF16, {UM_NF4, 64, NESTED}, 54, 128, .offset_is_given = true},
     {UM_F16, {UM_FP4, 32, NESTED}, 130, 160, .offset_is_given = true},
@@ -276,6 +313,8 @@ void test_quantize(test_suite *suite) {
     run_blocks(suite);
     run_lengths(suite);
     run_patterns(suite);
+    for (int i = 0; i < UM_COUNT(microscaled_encodings); i++)
+        run_microscaled(suite, microscaled_encodings[i], i);
     for (view_kind view = VIEW_SHIFTED; view <= VIEW_REPEATED; view++) {
         run(suite, (quantize_case){dtypes[view % 3], {UM_NF4, 64, PLAIN}, 17, 96, .view = view});
         run(suite, (quantize_case){

@@ -18,9 +18,9 @@ routing_text routing_describe(routing how) {
 }
 
 /* The last two are in range once cut to 32 bits. */
-static int64_t wild_id(routing how, int64_t turn) {
-    const int64_t ids[] = {-1, how.experts, INT32_MIN, INT32_MAX, (1ll << 32) + 1, INT64_MIN};
-    return ids[turn % (how.id_dtype == UM_I64 ? 6 : 4)];
+int64_t id_of_no_expert(int64_t experts, int32_t dtype, int64_t turn) {
+    const int64_t ids[] = {-1, experts, INT32_MIN, INT32_MAX, (1ll << 32) + 1, INT64_MIN};
+    return ids[turn % (dtype == UM_I64 ? 6 : 4)];
 }
 
 static int64_t skewed_id(int64_t experts, random_source *random) {
@@ -34,7 +34,7 @@ host_array routing_ids(routing how, int64_t tokens, random_source *random) {
     for (int64_t pair = 0; pair < ids.count; pair++) {
         if (how.pattern == IDS_NO_EXPERT ||
             (how.pattern == IDS_WILD && (pair / how.top_k == 2 || !random_below(random, 3))))
-            id = wild_id(how, wild++);
+            id = id_of_no_expert(how.experts, how.id_dtype, wild++);
         else if (how.pattern == IDS_SKEWED)
             id = skewed_id(how.experts, random);
         else if (how.pattern == IDS_ONE_EXPERT)

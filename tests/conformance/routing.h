@@ -31,6 +31,8 @@ typedef struct {
 
 routing_text routing_describe(routing how);
 
+/* Each kind in turn. */
+int64_t id_of_no_expert(int64_t experts, int32_t dtype, int64_t turn);
 /* [tokens, top_k] */
 host_array routing_ids(routing how, int64_t tokens, random_source *random);
 /* Or -1 for none. */

@@ -32,6 +32,13 @@ bool require_same_bits(const char *name, const host_array *found, const host_arr
                                   array_bits(found, at), array_bits(wanted, at));
 }
 
+bool judge_same_bits(const test_case *test, const host_array *results) {
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        if (!require_same_bits(test->operands[i].name, &results[i], &test->operands[i].array))
+            return false;
+    return true;
+}
+
 static void stage_open(stage *on, um_device device, const test_case *test, view_kind view) {
     *on = (stage){0};
     for (int i = 0; i < MAX_OPERANDS; i++) {
@@ -153,10 +160,10 @@ static void run_kernel(test_suite *suite, int kernel, const test_case *test, sta
         printf("%s/%s/%s\n", suite->operation, name, test->name);
         fflush(stdout);
     }
-    /* The library's own choice is also run by name, so one run of it is enough. */
+    /* One run of the library's own choice is enough where it is also run by name. */
     bool passed = run_once(suite->device, test, dense, call, NAN_GARBAGE) &&
                   test->judge(test, dense->results);
-    if (passed && call.kernel) {
+    if (passed && (call.kernel || suite->kernel_count == 1)) {
         test_run run = {suite->device, call, dense->tensors, dense->results};
         passed = repeats(suite->device, test, viewed, call, dense->results) &&
                  (!test->cross_check || test->cross_check(test, &run));
@@ -168,13 +175,14 @@ static void run_kernel(test_suite *suite, int kernel, const test_case *test, sta
 void suite_begin(test_suite *suite, const char *operation,
                  const char *(*kernel_name)(um_device, int32_t)) {
     int count = 0;
-    while (count + 1 < MAX_KERNELS && (suite->kernels[count] = kernel_name(suite->device, count)))
+    while (kernel_name && count + 1 < MAX_KERNELS &&
+           (suite->kernels[count] = kernel_name(suite->device, count)))
         count++;
     suite->kernels[count] = automatic;
     suite->kernel_count = count + 1;
     suite->operation = operation;
     memset(suite->cases_run, 0, sizeof suite->cases_run);
-    if (kernel_name(suite->device, count))
+    if (kernel_name && kernel_name(suite->device, count))
         record(suite, count, "", fail_because("there are more kernels than MAX_KERNELS"));
 }
 

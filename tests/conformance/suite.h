@@ -49,6 +49,7 @@ struct test_case {
     bool (*cross_check)(const test_case *self, const test_run *run);
 };
 
+/* `kernel_name` is NULL for an operation that offers no choice of kernel. */
 void suite_begin(test_suite *suite, const char *operation,
                  const char *(*kernel_name)(um_device, int32_t));
 /* Whether the filter lets any kernel run the case of this name. */
@@ -68,10 +69,15 @@ void run_reference(const test_case *test, const host_array *arrays);
 /* Records why the test in hand fails, and returns false. */
 __attribute__((format(printf, 1, 2))) bool fail_because(const char *format, ...);
 bool require_same_bits(const char *name, const host_array *found, const host_array *wanted);
+/* A judge, for cases whose output operands hold the right answers. */
+bool judge_same_bits(const test_case *test, const host_array *results);
 
 void test_quantize(test_suite *suite);
 void test_dequantize(test_suite *suite);
+void test_cast(test_suite *suite);
+void test_swizzle(test_suite *suite);
 void test_linear(test_suite *suite);
+void test_route(test_suite *suite);
 void test_grouped_linear(test_suite *suite);
 void test_moe(test_suite *suite);
 
