@@ -2,6 +2,9 @@
 include(${CMAKE_CURRENT_LIST_DIR}/gpu_targets.cmake)
 
 set(UNMOAT_PORTABLE_KERNELS
+  src/moe/gpu/kernels/combine.c
+  src/moe/gpu/kernels/route.c
+  src/moe/gpu/kernels/sort.c
   src/device/kernels/memory.c
   src/quant/gpu/kernels/convert.c
   src/quant/gpu/kernels/dequantize.c
@@ -72,4 +75,8 @@ target_sources(unmoat_objects PRIVATE
   src/linear/gpu/persistent.c
   src/linear/gpu/portable.c
   src/linear/gpu/table.c
+  src/moe/gpu/grouped.c
+  src/moe/gpu/moe.c
+  src/moe/gpu/route.c
+  src/moe/gpu/sorted.c
   src/moe/gpu/table.c)

@@ -8,7 +8,7 @@
  *   UM_INLINE, UM_UNROLL, UM_NO_UNROLL; the address spaces UM_GLOBAL, UM_LDS and UM_CONSTANT
  *   um_thread, um_block, um_blocks, um_barrier
  *   um_exchange(value, mask)   from lane ^ mask, for mask < UM_EXCHANGE_WIDTH; the wave calls it
- *   um_f32_bits, um_bits_f32, um_fma, um_fmax, um_fabs, um_reciprocal (IEEE)
+ *   um_f32_bits, um_bits_f32, um_fma, um_fmax, um_fabs, um_reciprocal (IEEE), um_exp (approximate)
  *   um_f16_to_f32, um_pack_f16
  *   the matrix tile, if UM_HAS_TILE: see tile.h
  *
@@ -40,6 +40,8 @@ typedef long int64_t;
 
 /* The values of um_dtype, whose header OpenCL cannot include. */
 enum { UM_KERNEL_F32 = 1, UM_KERNEL_F16 = 2, UM_KERNEL_BF16 = 3, UM_KERNEL_I32 = 5 };
+
+#define UM_LOG2_E 0x1.715476p0f
 
 /* Each moves in one wide load or store. */
 typedef struct __attribute__((aligned(8))) {

@@ -16,7 +16,8 @@ um_status um_routing_add(um_operation *operation, const um_tensor *experts, bool
                        um_dtype_name(experts->dtype));
     if (has_top_k && !experts->ndim)
         return um_fail(UM_INVALID, "experts has shape []; it must end in top_k");
-    if (um_tensor_elements(experts) > MOST_PAIRS)
+    if (um_max(um_tensor_elements(experts),
+               um_shape_elements(experts->ndim - has_top_k, experts->shape)) > MOST_PAIRS)
         return um_fail(UM_UNSUPPORTED, "experts has shape %s, beyond the limit of 2^30 ids",
                        um_shape_describe(experts->ndim, experts->shape).text);
     if (count > MOST_EXPERTS)

@@ -26,7 +26,7 @@ typedef struct {
     um_buffer bias, tiles; /* may be NULL */
 } um_listed_product;
 
-/* fits and step_order see no buffers. */
+/* fits and step_order see no buffers. A backward product takes its steps in order. */
 typedef struct {
     uint32_t needs;
     bool (*fits)(const um_listed_product *product);          /* NULL for always */
