@@ -1,13 +1,10 @@
-/* Bad input gets the right status and a message that names the cause, and nothing is written.
- * Each check spoils one thing in a set of valid arguments. */
+/* The refusals of the codecs, of `linear`, and of what every call shares. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "check.h"
 #include "core/base.h"
-#include "unmoat/unmoat.h"
+#include "refusal.h"
 
-enum { M = 3, N = 8, K = 96, BLOCK = 64, BLOCKS = N * K / BLOCK, FILLER = 0x3c };
+enum { M = 3, N = 8, K = 96, BLOCK = 64, BLOCKS = N * K / BLOCK };
 
 enum {
     QUANTIZE = 1,
@@ -16,16 +13,16 @@ enum {
     BACKWARD = 8,
     CODECS = QUANTIZE | DEQUANTIZE,
     PRODUCTS = FORWARD | BACKWARD,
-    EVERY = CODECS | PRODUCTS,
-    PLAN_ACCEPTS = 16 /* the fault is in memory, at which a plan does not look */
+    EVERY = CODECS | PRODUCTS
 };
 
 static struct {
     _Alignas(64) uint8_t workspace[1 << 20];
     float weight[N * K], x[M * K], y[M * N], bias[N];
-    float scales[BLOCKS], nested_scale, nested_offset, nested_map[256];
+    float scales[256 / sizeof(float)]; /* room for one tile of CDNA4 */
+    float tensor_scale, nested_scale, nested_offset, nested_map[256];
     int32_t non_finite;
-    uint8_t data[N * K / 2];
+    uint8_t data[N * K];
 } memory;
 
 static um_tensor weight, x, y, bias, non_finite;
@@ -33,30 +30,22 @@ static um_quantized q;
 static um_call call;
 static uint32_t flags;
 
-static const um_device cpu = {UM_CPU, 0}, gpu = {UM_CUDA, 0};
-
-static um_tensor matrix(void *base, int64_t rows, int64_t columns) {
-    return um_tensor_dense(base, cpu, UM_F32, 2, (int64_t[]){rows, columns});
-}
-
-static um_tensor vector(void *base, int32_t dtype, int64_t count) {
-    return um_tensor_dense(base, cpu, dtype, 1, &count);
-}
+static const um_device gpu = {UM_CUDA, 0};
 
 static void reset(void) {
     memset(&memory, FILLER, sizeof memory);
-    weight = matrix(memory.weight, N, K);
-    x = matrix(memory.x, M, K);
-    y = matrix(memory.y, M, N);
-    bias = vector(memory.bias, UM_F32, N);
-    non_finite = vector(&memory.non_finite, UM_I32, 1);
+    weight = TENSOR(memory.weight, UM_F32, N, K);
+    x = TENSOR(memory.x, UM_F32, M, K);
+    y = TENSOR(memory.y, UM_F32, M, N);
+    bias = TENSOR(memory.bias, UM_F32, N);
+    non_finite = TENSOR(&memory.non_finite, UM_I32, 1);
     q = (um_quantized){sizeof q,
                        UM_NF4,
                        BLOCK,
                        2,
                        {N, K},
-                       .data = vector(memory.data, UM_U8, N * K / 2),
-                       .scales = vector(memory.scales, UM_F32, BLOCKS)};
+                       .data = TENSOR(memory.data, UM_U8, N * K / 2),
+                       .scales = TENSOR(memory.scales, UM_F32, BLOCKS)};
     call = (um_call){sizeof call, .workspace = memory.workspace,
                      .workspace_bytes = sizeof memory.workspace, .threads = 1};
     flags = 0;
@@ -64,8 +53,23 @@ static void reset(void) {
 
 static void nest(void) {
     q.scales.dtype = UM_U8;
-    q.nested_scales = vector(&memory.nested_scale, UM_F32, 1);
-    q.nested_offset = vector(&memory.nested_offset, UM_F32, 1);
+    q.nested_scales = TENSOR(&memory.nested_scale, UM_F32, 1);
+    q.nested_offset = TENSOR(&memory.nested_offset, UM_F32, 1);
+}
+
+static void microscale(int32_t format) {
+    q.format = format;
+    q.block = format == UM_NVFP4 ? UM_NVFP4_BLOCK : UM_MX_BLOCK;
+    q.data.shape[0] = format >= UM_MXFP8_E4M3 ? N * K : N * K / 2;
+    q.scales = TENSOR(memory.scales, UM_U8, N * K / q.block);
+    if (format == UM_NVFP4)
+        q.tensor_scale = TENSOR(&memory.tensor_scale, UM_F32, 1);
+}
+
+static void swizzle(void) {
+    microscale(UM_MXFP4);
+    q.scale_layout = UM_SCALES_CDNA4;
+    q.scales.shape[0] = 256;
 }
 
 /* Makes every operation need workspace. */
@@ -105,39 +109,11 @@ static um_status make_plan(int operation, um_plan *plan) {
     }
 }
 
-static bool untouched(void) {
-    const uint8_t *bytes = (const uint8_t *)&memory;
-    return bytes[0] == FILLER && memcmp(bytes, bytes + 1, sizeof memory - 1) == 0;
+static um_status invoke(int operation, um_plan *plan) {
+    return plan ? make_plan(operation, plan) : run(operation);
 }
 
-static void check_refusal(int line, um_status found, um_status wanted, const char *cause) {
-    bool intact = untouched();
-    check_at(line, found == wanted && strstr(um_last_error(), cause) && intact,
-             "status %d, \"%s\", memory %s; wanted status %d and \"%s\"", found, um_last_error(),
-             intact ? "untouched" : "written", wanted, cause);
-    um_device_count(UM_CPU, NULL); /* replaces the message, so that a stale one cannot pass */
-}
-
-static void check_operations(int line, int operations, um_status wanted, const char *cause) {
-    for (int operation = QUANTIZE; operation <= BACKWARD; operation *= 2) {
-        if (!(operations & operation))
-            continue;
-        check_refusal(line, run(operation), wanted, cause);
-        um_plan plan = {.size = sizeof plan};
-        um_status planned = make_plan(operation, &plan);
-        if (operations & PLAN_ACCEPTS) {
-            check_at(line, planned == UM_OK && plan.kernel && untouched(), "planning failed");
-        } else {
-            check_refusal(line, planned, wanted, cause);
-            check_at(line, !plan.kernel && !plan.workspace_bytes, "a refused plan was written");
-        }
-    }
-    reset();
-}
-
-#define REFUSED(status, wanted, cause) check_refusal(__LINE__, status, wanted, cause)
-#define REFUSE(operations, wanted, cause) check_operations(__LINE__, operations, wanted, cause)
-#define INVALID(operations, spoil, cause) ((spoil), REFUSE(operations, UM_INVALID, cause))
+static bool untouched(void) { return is_filler(&memory, sizeof memory); }
 
 static void check_unspoilt_arguments(void) {
     for (int operation = QUANTIZE; operation <= BACKWARD; operation *= 2) {
@@ -146,6 +122,16 @@ static void check_unspoilt_arguments(void) {
         nest();
         reverse_data();
         CHECK(run(operation) == UM_OK && !untouched());
+        reset();
+        for (int32_t format = UM_MXFP4; format <= UM_MXFP8_E5M2; format++) {
+            microscale(format);
+            bias = (um_tensor){0}; /* these weights are tiny, so y would equal it, and FILLER */
+            CHECK(run(operation) == UM_OK && !untouched());
+            reset();
+        }
+        swizzle();
+        bias = (um_tensor){0};
+        CHECK(operation == QUANTIZE || (run(operation) == UM_OK && !untouched()));
         reset();
     }
 }
@@ -176,19 +162,57 @@ static void check_quantized(void) {
     INVALID(EVERY, (nest(), q.nested_scales.shape[0] = 0), "nested_scales has 0 elements");
     INVALID(EVERY, (nest(), q.nested_offset = (um_tensor){0}), "nested_offset is absent");
     INVALID(EVERY, (nest(), q.nested_offset.dtype = UM_F16), "nested_offset has dtype f16");
-    INVALID(EVERY, (nest(), q.nested_map = vector(memory.nested_map, UM_F32, 16)),
+    INVALID(EVERY, (nest(), q.nested_map = TENSOR(memory.nested_map, UM_F32, 16)),
             "nested_map has 16 elements; it must have 256");
+}
+
+static void check_microscaled(void) {
+    um_tensor one = TENSOR(&memory.tensor_scale, UM_F32, 1);
+    INVALID(EVERY, q.format = UM_MXFP8_E5M2 + 1, "format=7");
+    INVALID(EVERY, q.flags = 1, "flags=0x1 has unknown bits");
+    INVALID(EVERY, q.scale_layout = 2, "scale_layout=2 is not");
+    INVALID(EVERY, q.scale_layout = UM_SCALES_CDNA4, "only the plain layout");
+    INVALID(EVERY, q.tensor_scale = one, "only NVFP4 has one");
+    INVALID(EVERY, (microscale(UM_MXFP4), q.tensor_scale = one), "only NVFP4 has one");
+    INVALID(EVERY, (microscale(UM_MXFP4), q.block = 64),
+            "block=64, but this format's blocks are 32");
+    INVALID(EVERY, (microscale(UM_NVFP4), q.block = 32),
+            "block=32, but this format's blocks are 16");
+    INVALID(EVERY, (microscale(UM_MXFP4), q.shape[0] = 16, q.shape[1] = 48),
+            "[16, 48] does not end in a multiple of block=32");
+    INVALID(EVERY, (microscale(UM_MXFP4), q.ndim = 0, q.data.shape[0] = 1), "[] does not end in");
+    INVALID(EVERY, (microscale(UM_MXFP4), nest()), "only the scales of NF4 and FP4 can be nested");
+    INVALID(EVERY, (microscale(UM_MXFP4), q.scales.dtype = UM_F32),
+            "scales has dtype f32; it must be u8");
+    INVALID(EVERY, (microscale(UM_MXFP4), q.scales.shape[0]--),
+            "scales has 23 elements; it must have 24");
+    INVALID(EVERY, (swizzle(), q.scales.shape[0] = 24), "scales has 24 elements; it must have 256");
+    INVALID(EVERY, (microscale(UM_MXFP8_E4M3), q.data.shape[0] /= 2),
+            "data has 384 elements; it must have 768");
+    INVALID(EVERY, (microscale(UM_NVFP4), q.tensor_scale.dtype = UM_F16),
+            "tensor_scale has dtype f16");
+    INVALID(EVERY, (microscale(UM_NVFP4), q.tensor_scale.shape[0] = 2),
+            "tensor_scale has 2 elements");
+    INVALID(EVERY | PLAN_ACCEPTS, (microscale(UM_NVFP4), q.tensor_scale.base = NULL),
+            "tensor_scale is a null pointer");
+
+    INVALID(QUANTIZE, flags = UM_QUANTIZE_SCALES_ROUND_DOWN, "only those of MX formats");
+    INVALID(QUANTIZE, (microscale(UM_NVFP4), flags = UM_QUANTIZE_SCALES_ROUND_DOWN),
+            "only those of MX formats");
+    INVALID(QUANTIZE, (microscale(UM_MXFP4), flags = UM_QUANTIZE_GIVEN_OFFSET), "not nested");
+    swizzle();
+    REFUSE(QUANTIZE, UM_UNSUPPORTED, "swizzle them afterwards");
 }
 
 static void check_codec_arguments(void) {
     INVALID(CODECS, weight.dtype = UM_U8, "dtype u8; it must be f32, f16 or bf16");
     INVALID(CODECS, weight.dtype = 77, "dtype 77");
-    INVALID(CODECS, weight = matrix(memory.weight, K, N), "shape [96, 8]");
-    INVALID(CODECS, weight = vector(memory.weight, UM_F32, N * K), "shape [768]");
+    INVALID(CODECS, weight = TENSOR(memory.weight, UM_F32, K, N), "shape [96, 8]");
+    INVALID(CODECS, weight = TENSOR(memory.weight, UM_F32, N * K), "shape [768]");
     INVALID(CODECS, weight = um_tensor_dense(memory.weight, cpu, UM_F32, 9, q.shape),
             "9 dimensions");
     INVALID(CODECS, weight = um_tensor_dense(memory.weight, cpu, UM_F32, 2, NULL), "dimensions");
-    INVALID(QUANTIZE, flags = 2, "flags=0x2");
+    INVALID(QUANTIZE, flags = 4, "flags=0x4");
     INVALID(QUANTIZE, flags = UM_QUANTIZE_GIVEN_OFFSET, "not nested");
     INVALID(QUANTIZE, non_finite.dtype = UM_U8, "non_finite has dtype u8");
     INVALID(QUANTIZE, non_finite.shape[0] = 2, "non_finite has 2 elements");
@@ -202,7 +226,7 @@ static void check_product_arguments(void) {
     INVALID(FORWARD, x.dtype = UM_I32, "x has dtype i32");
     INVALID(FORWARD, y.dtype = UM_F16, "y has dtype f16 but x has dtype f32");
     INVALID(FORWARD, y.shape[0]--, "y has shape [2, 8]; it must have shape [3, 8]");
-    INVALID(FORWARD, y = vector(memory.y, UM_F32, M * N), "y has shape [24]");
+    INVALID(FORWARD, y = TENSOR(memory.y, UM_F32, M * N), "y has shape [24]");
     INVALID(FORWARD, bias.dtype = UM_BF16, "bias has dtype bf16");
     INVALID(FORWARD, bias.shape[0]--, "bias has shape [7]");
     INVALID(BACKWARD, y.shape[1]--, "grad_y has shape [3, 7]");
@@ -343,6 +367,7 @@ int main(void) {
     reset();
     check_unspoilt_arguments();
     check_quantized();
+    check_microscaled();
     check_codec_arguments();
     check_product_arguments();
     check_views();

@@ -68,6 +68,8 @@ static bool within_limit(int64_t value) {
 um_status um_tensor_check(const char *name, const um_tensor *tensor) {
     if (!tensor)
         return um_fail(UM_INVALID, "%s is a null pointer", name);
+    if (!um_tensor_present(tensor))
+        return um_fail(UM_INVALID, "%s is absent", name);
     if (!um_dtype_bytes(tensor->dtype))
         return um_fail(UM_INVALID, "%s has dtype %d, which is not a um_dtype", name, tensor->dtype);
     UM_TRY(um_shape_check(name, tensor->ndim, tensor->shape));
