@@ -1,6 +1,8 @@
 """Fast 4-bit kernels for NumPy, PyTorch, CuPy and JAX arrays."""
 
 from unmoat._array import Array
+from unmoat._conversions import cast, swizzle_scales, unswizzle_scales
+from unmoat._experts import grouped_linear, moe, route
 from unmoat._kernels import kernels, last_kernel
 from unmoat._native import DeviceWarning, Error, UnsupportedError
 from unmoat._native import version as __version__
@@ -14,10 +16,16 @@ __all__ = [
     "Quantized",
     "UnsupportedError",
     "__version__",
+    "cast",
     "dequantize",
+    "grouped_linear",
     "kernels",
     "last_kernel",
     "linear",
+    "moe",
     "quantize",
+    "route",
+    "swizzle_scales",
     "to_device",
+    "unswizzle_scales",
 ]

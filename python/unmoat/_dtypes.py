@@ -6,18 +6,43 @@ from typing import Any
 import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
 import numpy as np
 
-CODES = {"float32": 1, "float16": 2, "bfloat16": 3, "uint8": 4, "int32": 5}  # um_dtype
+CODES = {  # um_dtype
+    "float32": 1,
+    "float16": 2,
+    "bfloat16": 3,
+    "uint8": 4,
+    "int32": 5,
+    "int64": 6,
+    "float4_e2m1fn": 7,
+    "float4_e2m1fn_x2": 8,
+    # To the library these are bytes; the format says what they mean.
+    "float8_e8m0fnu": 4,
+    "float8_e4m3fn": 4,
+    "float8_e5m2": 4,
+}
 FLOATS = ("float32", "float16", "bfloat16")
 
-_NUMPY_CODES = {np.dtype(name): code for name, code in CODES.items()}
+_NUMPY_CODES = {np.dtype(name): code for name, code in CODES.items() if not name.endswith("_x2")}
+_names: dict[Any, str] = {}  # NumPy takes microseconds to name a dtype
+
+
+def name_of(dtype: Any) -> str:
+    """For a string, or a NumPy, JAX or PyTorch dtype."""
+    try:
+        return _names[dtype]
+    except (KeyError, TypeError):
+        name = str(dtype).removeprefix("torch.")
+    if name not in CODES and not str(dtype).startswith("torch."):
+        with contextlib.suppress(TypeError):
+            name = str(np.dtype(dtype))
+    if name in CODES:
+        with contextlib.suppress(TypeError):
+            _names[dtype] = name
+    return name
 
 
 def float_name(dtype: Any, what: str) -> str:
-    """The name of a string, or of a NumPy, JAX or PyTorch dtype, that must be in FLOATS."""
-    name = str(dtype).removeprefix("torch.")
-    if name not in FLOATS and not str(dtype).startswith("torch."):
-        with contextlib.suppress(TypeError):
-            name = str(np.dtype(dtype))
+    name = name_of(dtype)
     if name not in FLOATS:
         raise TypeError(f"{what} is {name}; it must be float32, float16 or bfloat16")
     return name
@@ -25,7 +50,8 @@ def float_name(dtype: Any, what: str) -> str:
 
 def unsupported(what: str, dtype: Any) -> TypeError:
     return TypeError(
-        f"{what} has dtype {dtype}; values must be float32, float16 or bfloat16, and codes uint8"
+        f"{what} has dtype {dtype}; values must be float32, float16 or bfloat16, codes uint8, and "
+        "ids int32 or int64"
     )
 
 

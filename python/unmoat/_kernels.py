@@ -1,18 +1,21 @@
 """Which kernels there are, and which one ran."""
 
 from unmoat import _devices, _native
+from unmoat._formats import check_choice
 
 OPERATIONS = {
     "quantize": _native.quantize_kernel_name,
     "dequantize": _native.dequantize_kernel_name,
     "linear": _native.linear_kernel_name,
+    "route": _native.route_kernel_name,
+    "grouped_linear": _native.grouped_linear_kernel_name,
+    "moe": _native.moe_kernel_name,
 }
 
 
 def kernels(operation: str, device: object = "cpu") -> list[str]:
-    """The names that `kernel=` takes for "quantize", "dequantize" or "linear", best first."""
-    if operation not in OPERATIONS:
-        raise ValueError(f"operation {operation!r} is not one of {', '.join(OPERATIONS)}")
+    """The names that `kernel=` takes in the function named `operation`, best first."""
+    check_choice("operation", operation, OPERATIONS)
     parsed = _devices.parse(device)
     _native.device_describe(parsed)  # raises, with the reason, if the device is missing
     names: list[str] = []

@@ -9,28 +9,43 @@ import numpy as np
 
 from unmoat import _devices, _dtypes, _native
 from unmoat._array import Array
-from unmoat._frameworks import framework_of
-from unmoat._quantized import NESTED_BLOCK, PARTS, Quantized, check_encoding
+from unmoat._formats import FORMATS, NESTED_BLOCK, check_choice, check_encoding, plain_scale_shape
+from unmoat._frameworks import framework_of, optional_view
+from unmoat._quantized import PARTS, Quantized, check_weight
+
+_GIVEN_OFFSET = 1
+_ROUNDINGS = {"up": 0, "down": 2}  # um_quantize's flags
 
 
 def quantize(
     w: Any,
     format: str = "nf4",
-    block: int = 64,
+    block: int | None = None,
     nested: bool = False,
     *,
     nested_offset: float | None = None,
+    scale_rounding: str = "up",
+    tensor_scale: Any = None,
     check_finite: bool = True,
     kernel: str | None = None,
 ) -> Quantized:
-    """Encodes `w` as "nf4" or "fp4", with a scale for each `block` values.
+    """Encodes `w` as "nf4", "fp4", "mxfp4", "nvfp4", "mxfp8" (e4m3) or "mxfp8_e5m2".
 
-    `nested` quantises the scales too, around `nested_offset` (by default their mean). A NaN or an
+    There is a scale for each `block` values. For NF4 and FP4, `nested` quantises the scales too,
+    around `nested_offset` (by default their mean). MX scales round "up", or "down" as the OCP
+    specifies, which may clip. NVFP4's are relative to `tensor_scale`, if given. A NaN or an
     infinity raises ValueError; `check_finite=False` skips that check, and its wait for a GPU.
     """
-    check_encoding(format, block)
+    block = check_encoding(format, block)
+    check_choice("scale_rounding", scale_rounding, _ROUNDINGS)
+    if scale_rounding != "up" and not format.startswith("mx"):
+        raise ValueError(f"scale_rounding belongs to the MX formats, not to {format}")
+    if nested and FORMATS[format].microscaled:
+        raise ValueError(f"only the scales of nf4 and fp4 can be nested, not those of {format}")
     if nested_offset is not None and not nested:
         raise ValueError("nested_offset is given, but nested is False")
+    if isinstance(tensor_scale, int | float | np.floating) and not np.float32(tensor_scale) > 0:
+        raise ValueError(f"tensor_scale={tensor_scale} is not positive")
     framework = framework_of(w, "w")
     w = framework.viewable(w)
     dtype = _dtypes.float_name(w.dtype, "the dtype of w")
@@ -38,24 +53,33 @@ def quantize(
 
     count = math.prod(w.shape)
     blocks = -(-count // block)
+    if FORMATS[format].microscaled:
+        scales = framework.empty(w, plain_scale_shape(tuple(w.shape), block), "uint8")
+        data = framework.empty(w, (*w.shape[:-1], w.shape[-1] * FORMATS[format].bits // 8), "uint8")
+    else:
+        scales = framework.empty(w, (blocks,), "uint8" if nested else "float32")
+        data = framework.empty(w, ((count + 1) // 2,), "uint8")
     nested_scales, offset = None, nested_offset
     if nested:
         nested_scales = framework.empty(w, (-(-blocks // NESTED_BLOCK),), "float32")
         offset = framework.empty(w, (1,), "float32") if offset is None else float(offset)
     q = Quantized(
-        framework.empty(w, ((count + 1) // 2,), "uint8"),
-        framework.empty(w, (blocks,), "uint8" if nested else "float32"),
+        data,
+        scales,
         w.shape,
         format,
         block,
         dtype=dtype,
         nested_scales=nested_scales,
         nested_offset=offset,
+        tensor_scale=tensor_scale,
+        scale_layout="plain",
     )
 
     flag = framework.from_numpy(w, np.zeros(1, np.int32)) if check_finite else None
     flag_view = None if flag is None else framework.view(flag, "the flag")
-    operands = (source, q._describe(), flag_view, nested_offset is not None)
+    flags = _ROUNDINGS[scale_rounding] | (0 if nested_offset is None else _GIVEN_OFFSET)
+    operands = (source, q._describe(), flag_view, flags)
     framework.run(_native.quantize, operands, w, source[1], kernel)
     if flag is not None and framework.to_numpy(flag)[0]:
         raise ValueError("the weight holds a NaN or an infinity, which would spoil its whole block")
@@ -64,7 +88,7 @@ def quantize(
 
 def dequantize(q: Quantized, dtype: Any = None, *, kernel: str | None = None) -> Any:
     """Decodes `q`, by default to the dtype that it was encoded from."""
-    _check_quantized(q)
+    check_weight(q, "q")
     framework = framework_of(q.data, "data")
     name = q.dtype if dtype is None else _dtypes.float_name(dtype, "dtype")
     out = framework.empty(q.data, q.shape, name)
@@ -75,24 +99,19 @@ def dequantize(q: Quantized, dtype: Any = None, *, kernel: str | None = None) ->
 
 def linear(x: Any, q: Quantized, bias: Any = None, *, kernel: str | None = None) -> Any:
     """`x @ w.T + bias` for x[..., k] and the w[n, k] in `q`. With PyTorch it is differentiable."""
-    _check_quantized(q)
-    if len(q.shape) != 2:
-        raise ValueError(f"the weight has shape {q.shape}; it must have two dimensions, [n, k]")
+    check_weight(q, "q", ("n", "k"))
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(x, torch.Tensor):
-        from unmoat.torch._product import dispatched_linear, needs_dispatcher
+        import unmoat.torch._product as operators
 
-        if needs_dispatcher(x, bias):
-            return dispatched_linear(x, bias, q._parts(), q.shape, q.format, q.block, kernel)
+        if operators.needs_dispatcher(x, bias):
+            return operators.dispatched_linear(x, bias, q._stored(), kernel)
 
     framework = framework_of(x, "x")
     x = framework.viewable(x)
     dtype = _dtypes.float_name(x.dtype, "the dtype of x")
-    view, bias_view = framework.view(x, "x"), None
-    if bias is not None:
-        bias_framework = framework_of(bias, "bias")
-        bias = bias_framework.viewable(bias)
-        bias_view = bias_framework.view(bias, "bias")
+    view, held = framework.view(x, "x"), list[Any]()
+    bias_view = optional_view(framework.for_autocast(bias, x), "bias", held)
     y = framework.empty(x, (*x.shape[:-1], q.shape[0]), dtype)
     operands = (view, q._describe(), bias_view, framework.view(y, "the result"))
     framework.run(_native.linear, operands, x, view[1], kernel)
@@ -108,8 +127,3 @@ def to_device(x: Any, device: object) -> Any:
         }
         return dataclasses.replace(x, **moved)
     return Array._from_numpy(framework_of(x, "x").to_numpy(x), _devices.parse(device))
-
-
-def _check_quantized(q: object) -> None:
-    if not isinstance(q, Quantized):
-        raise TypeError(f"q is a {type(q).__name__}; it must be an unmoat.Quantized")

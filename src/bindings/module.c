@@ -56,6 +56,7 @@ PyMODINIT_FUNC PyInit__native(void) {
     if (module && add_exceptions(module) &&
         PyModule_AddFunctions(module, um_py_device_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_operation_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_expert_methods) == 0 &&
         PyModule_AddStringConstant(module, "version", um_version()) == 0)
         return module;
     Py_XDECREF(module);

@@ -46,7 +46,7 @@ def same_bits(a, b):
     a, b = a.detach().cpu().flatten(), b.detach().cpu().flatten()
     if a.dtype != b.dtype or a.shape != b.shape:
         return False
-    bits = {1: torch.uint8, 2: torch.int16, 4: torch.int32}[a.itemsize]
+    bits = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}[a.itemsize]
     return bool(((a.view(bits) == b.view(bits)) | (a.isnan() & b.isnan())).all())
 
 

@@ -178,7 +178,7 @@ with warnings.catch_warnings(record=True, action="always") as caught:
     for _ in range(2):  # as a framework's tensor comes, with no allocation of ours
         view = (4096, (2, 1), 1, (0,), None)
         codes = (4096, (2, 1), 4, (0,), None)
-        q = _native.describe_quantized(1, 64, (0,), codes, view, None, None, None)
+        q = _native.describe_quantized(1, 64, 0, (0,), codes, view, *[None] * 4)
         _native.dequantize(q, view, 0, None, 0, 0)
 for each in caught:
     print(each.category.__name__, *str(each.message).split()[:2])

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 import unmoat as um
 from unmoat import _devices, _native
 from unmoat._cli import one_line
-from unmoat._quantized import FORMATS
+from unmoat._formats import FORMATS
 
 _ADVICE = {
     "cuda": "For an NVIDIA GPU: `nvidia-smi` should list it, with a driver for CUDA 11 or later.",
@@ -44,7 +44,7 @@ def _known_weight() -> tuple[NDArray[Any], um.Quantized]:
     codes = rng.integers(0, 16, (_N * _K // 64, 64), np.uint8)
     codes[:, 0] = 15  # 1.0, so that each block's largest value is its scale
     scales = np.exp2(rng.integers(-2, 3, len(codes))).astype(np.float32)
-    table = np.frombuffer(_native.format_table(FORMATS["nf4"]), np.float32)
+    table = np.frombuffer(_native.format_table(FORMATS["nf4"].code), np.float32)
     values = (table[codes] * scales[:, None]).reshape(_N, _K)
     return values, um.Quantized((codes[:, ::2] << 4 | codes[:, 1::2]).ravel(), scales, (_N, _K))
 

@@ -2,8 +2,9 @@
 
 import importlib
 import sys
+from typing import Any
 
-from unmoat._frameworks.base import Framework
+from unmoat._frameworks.base import Framework, View
 
 # The module and class of each kind of array, and our module for it.
 _KINDS = (
@@ -21,6 +22,15 @@ def framework_of(array: object, name: str) -> Framework:
     if type(array) not in _by_type:
         _by_type[type(array)] = _find(array, name)
     return _by_type[type(array)]
+
+
+def optional_view(array: Any, name: str, held: list[Any]) -> View | None:
+    """Valid while `held` lives, since it may be the view of a copy."""
+    if array is None:
+        return None
+    framework = framework_of(array, name)
+    held.append(framework.viewable(array))
+    return framework.view(held[-1], name)
 
 
 def _find(array: object, name: str) -> Framework:

@@ -7,14 +7,17 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 from unmoat._devices import Device
+from unmoat._formats import Shape as Shape
 
-Shape: TypeAlias = tuple[int, ...]
 # Address, device, um_dtype, shape, and strides in elements (None if dense).
 View: TypeAlias = tuple[int, Device, int, Shape, Shape | None]
 
 
 class Framework(ABC):
     """`like` is an array of this framework, and stands for its device."""
+
+    index_dtype = "int64"  # what its own sorts return
+    float4 = "float4_e2m1fn"
 
     @abstractmethod
     def view(self, array: Any, name: str) -> View:
@@ -31,6 +34,18 @@ class Framework(ABC):
 
     def viewable(self, array: Any) -> Any:
         """`array`, or a copy of it if no view can describe it."""
+        return array
+
+    def for_autocast(self, bias: Any, x: Any) -> Any:
+        """`bias`, in the dtype of `x` if the framework is mixing precisions."""
+        return bias
+
+    def spread_float4(self, array: Any) -> Any:
+        """A float4 array with a byte to each element, as `empty` makes one."""
+        return array
+
+    def gather_float4(self, array: Any) -> Any:
+        """Undoes `spread_float4`."""
         return array
 
     def stream(self, device: Device) -> int:

@@ -37,6 +37,8 @@ def _strides(array: Any) -> Shape | None:
 
 
 class Jax(Framework):
+    index_dtype = "int32"
+
     def view(self, array: Any, name: str) -> View:
         if isinstance(array, jax.core.Tracer):
             raise TypeError(f"{name} is being traced; call unmoat outside jit, grad and vmap")
@@ -48,6 +50,7 @@ class Jax(Framework):
         return address, device, code, array.shape, _strides(array)
 
     def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
+        dtype = "uint8" if dtype == self.float4 else dtype
         # Nothing else has seen this buffer, so writing it breaks no promise of immutability.
         return jax.numpy.zeros(shape, np.dtype(dtype), device=next(iter(like.devices())))
 
@@ -56,6 +59,13 @@ class Jax(Framework):
 
     def to_numpy(self, array: Any) -> NDArray[Any]:
         return np.asarray(array)
+
+    def spread_float4(self, array: Any) -> Any:
+        # XLA packs 4-bit elements, in a way that depends on the device.
+        return jax.lax.bitcast_convert_type(array, jax.numpy.uint4).astype(np.uint8)
+
+    def gather_float4(self, array: Any) -> Any:
+        return jax.lax.bitcast_convert_type(array.astype(jax.numpy.uint4), np.dtype(self.float4))
 
     def finish(self, device: Device) -> None:
         _native.stream_wait(device, 0)

@@ -10,8 +10,8 @@ from unmoat import _devices, _dtypes, _native
 from unmoat._devices import Device
 from unmoat._frameworks.base import Framework, Shape, View
 
-_DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in _dtypes.CODES}
-_CODES = {_DTYPES[name]: code for name, code in _dtypes.CODES.items()}
+_DTYPES = {name: getattr(torch, name) for name in _dtypes.CODES if hasattr(torch, name)}
+_CODES = {dtype: _dtypes.CODES[name] for name, dtype in _DTYPES.items()}
 # The back end behind what PyTorch calls "cuda": its ROCm builds use that name for AMD's devices.
 GPU = _devices.CUDA if torch.version.hip is None else _devices.HIP
 
@@ -38,6 +38,8 @@ def to_torch_device(device: Device) -> torch.device:
 
 
 class PyTorch(Framework):
+    float4 = "float4_e2m1fn_x2"
+
     def view(self, array: torch.Tensor, name: str) -> View:
         code = _CODES.get(array.dtype)
         if code is None:
@@ -63,9 +65,19 @@ class PyTorch(Framework):
         return torch.tensor(host, device=like.device)
 
     def to_numpy(self, array: torch.Tensor) -> NDArray[Any]:
-        if array.dtype is torch.bfloat16:
-            return array.detach().view(torch.int16).numpy(force=True).view(np.dtype("bfloat16"))
+        name = _dtypes.name_of(array.dtype)
+        if name == "bfloat16":
+            return array.detach().view(torch.int16).numpy(force=True).view(np.dtype(name))
+        if name.startswith(("float8", "float4")):  # NumPy has no pairs of float4
+            codes = array.detach().view(torch.uint8).numpy(force=True)
+            return codes if name == self.float4 else codes.view(np.dtype(name))
         return array.numpy(force=True)
+
+    def for_autocast(self, bias: Any, x: torch.Tensor) -> Any:
+        if not isinstance(bias, torch.Tensor) or bias.dtype is x.dtype:
+            return bias
+        mixing = torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu")
+        return bias.to(x.dtype) if mixing and bias.is_floating_point() else bias
 
     def stream(self, device: Device) -> int:
         # torch.cuda.current_stream() builds an object, which costs as much as our launch.

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from unmoat import _native
-from unmoat._quantized import FORMATS, NESTED_BLOCK, Quantized
+from unmoat._formats import BITSANDBYTES_FORMATS, FORMATS, NESTED_BLOCK
+from unmoat._quantized import Quantized
 
 STORAGES = (torch.uint8, torch.float16, torch.bfloat16, torch.float32)
 
@@ -18,7 +19,7 @@ SUFFIXES = (
     "quant_map",
     "nested_absmax",
     "nested_quant_map",
-    *(_STATE + format for format in FORMATS),
+    *(_STATE + format for format in BITSANDBYTES_FORMATS),
 )
 
 # Old releases rounded FP4's table to four digits.
@@ -31,7 +32,7 @@ def _from_bytes(data: bytes, dtype: torch.dtype) -> Tensor:
 
 def _format_table(format: str) -> Tensor:
     # Adding zero turns FP4's -0 into the +0 that checkpoints hold.
-    return _from_bytes(_native.format_table(FORMATS[format]), torch.float32) + 0.0
+    return _from_bytes(_native.format_table(FORMATS[format].code), torch.float32) + 0.0
 
 
 def _nested_map() -> Tensor:
@@ -115,7 +116,7 @@ def read_entries(
 
 
 def _read_state(entries: Mapping[str, Tensor]) -> dict[str, Any]:
-    formats = [format for format in FORMATS if _STATE + format in entries]
+    formats = [format for format in BITSANDBYTES_FORMATS if _STATE + format in entries]
     if len(formats) != 1:
         raise ValueError(f"there must be one weight.{_STATE}nf4 or fp4, not {len(formats)}")
     key = _STATE + formats[0]

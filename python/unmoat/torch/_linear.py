@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from torch._C import _is_any_autocast_enabled
 
 from unmoat import _dtypes, _native
+from unmoat._formats import BITSANDBYTES_FORMATS, check_encoding
 from unmoat._operations import quantize
-from unmoat._quantized import PARTS, Quantized, check_encoding
+from unmoat._quantized import Quantized, Stored
 from unmoat.torch import _checkpoint
 from unmoat.torch._product import (
     describe_weight,
@@ -20,7 +21,7 @@ from unmoat.torch._product import (
     needs_dispatcher,
 )
 
-_SCALES = PARTS[1:]
+_SCALES = ("scales", "nested_scales", "nested_offset", "nested_map")
 
 
 class Linear4bit(nn.Linear):
@@ -45,7 +46,7 @@ class Linear4bit(nn.Linear):
         device: torch.device | str | int | None = None,
     ) -> None:
         self.blocksize = 64
-        check_encoding(quant_type, self.blocksize)
+        check_encoding(quant_type, self.blocksize, BITSANDBYTES_FORMATS)
         if compute_dtype is not None:
             compute_dtype = getattr(torch, _dtypes.float_name(compute_dtype, "compute_dtype"))
         if quant_storage not in _checkpoint.STORAGES:
@@ -122,6 +123,9 @@ class Linear4bit(nn.Linear):
             buffers["nested_map"],
         )
 
+    def _stored(self) -> Stored:
+        return *self._parts(), None, self._shape(), self.quant_type, self.blocksize, "plain"
+
     def _is_dense(self, weight: Tensor) -> bool:
         return weight.is_floating_point() and weight.shape == self._shape()
 
@@ -132,14 +136,12 @@ class Linear4bit(nn.Linear):
             if torch.compiler.is_compiling():
                 raise RuntimeError("call .to(device) on a Linear4bit, to pack it, before compiling")
             self._pack()
-        return dispatched_linear(
-            x, bias, self._parts(), self._shape(), self.quant_type, self.blocksize, None
-        )
+        return dispatched_linear(x, bias, self._stored(), None)
 
     def _descriptor(self) -> _native._Descriptor:
         # Tensors can be moved or replaced behind our back, so compare where they are now.
         # The cache holds no tensor, and so keeps no stale weight alive.
-        data, scales, nested_scales, offset, nested_map = parts = self._parts()
+        data, scales, nested_scales, offset, nested_map = self._parts()
         places = (
             data.data_ptr(),
             data.nbytes,
@@ -156,7 +158,7 @@ class Linear4bit(nn.Linear):
         if self._is_dense(self.weight):
             self._pack()
             return self._descriptor()
-        descriptor = describe_weight(parts, self._shape(), self.quant_type, self.blocksize)
+        descriptor = describe_weight(self._stored())
         self._cached = (places, descriptor)
         return descriptor
 

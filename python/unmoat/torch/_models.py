@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from unmoat import _dtypes, _native
+from unmoat._formats import BITSANDBYTES_FORMATS, check_encoding
 from unmoat._frameworks.torch import from_torch_device
 from unmoat._operations import quantize
-from unmoat._quantized import check_encoding
 from unmoat.torch._linear import Linear4bit
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -41,7 +41,7 @@ def load(
     A checkpoint that is not quantised yet is encoded as `format` and `nested` say, one layer at a
     time. `options` go to `from_pretrained`.
     """
-    check_encoding(format, 64)
+    check_encoding(format, 64, BITSANDBYTES_FORMATS)
     dtype = getattr(torch, _dtypes.float_name(dtype, "dtype"))
     place = from_torch_device(f"cuda:{device}" if isinstance(device, int) else device)
     _native.device_count(place[0])  # raises, with the reason, before any download
@@ -71,7 +71,7 @@ def quantize_model(
     It leaves the layers with tied weights, the output head of a transformers model, and the
     modules named in `skip`. If any layer fails, none is replaced.
     """
-    check_encoding(format, block)
+    check_encoding(format, block, BITSANDBYTES_FORMATS)
     if not isinstance(model, nn.Module):
         raise TypeError(f"model is a {type(model).__name__}; it must be a torch.nn.Module")
     if is_linear(model):
