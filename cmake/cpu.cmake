@@ -9,11 +9,17 @@ target_sources(unmoat_objects PRIVATE
   src/quant/cpu/cast.c
   src/quant/cpu/codec.c
   src/quant/cpu/swizzle.c
+  src/quant/cpu/decoder.c
   src/quant/cpu/table.c
   src/linear/cpu/few.c
   src/linear/cpu/many.c
   src/linear/cpu/table.c
-  src/moe/cpu/table.c)
+  src/moe/cpu/combine.c
+  src/moe/cpu/grouped.c
+  src/moe/cpu/moe.c
+  src/moe/cpu/route.c
+  src/moe/cpu/table.c
+  src/moe/cpu/waves.c)
 
 function(unmoat_isa_sources flags)
   target_sources(unmoat_objects PRIVATE ${ARGN})
@@ -24,11 +30,15 @@ function(unmoat_isa_sources flags)
 endfunction()
 
 unmoat_isa_sources("" src/quant/cpu/portable.c src/linear/cpu/portable.c)
+# GCC makes vectors of choices between floats only if it need not keep their exceptions.
+unmoat_isa_sources("-fno-trapping-math" src/moe/cpu/gates.c)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(avx2 -mavx2 -mfma -mf16c)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-  unmoat_isa_sources("${avx2}" src/quant/cpu/avx2.c src/linear/cpu/avx2.c)
+  unmoat_isa_sources("${avx2}" src/quant/cpu/avx2.c src/linear/cpu/avx2.c
+                     src/linear/cpu/avx2_integer.c)
   unmoat_isa_sources("${avx512}" src/quant/cpu/avx512.c src/linear/cpu/avx512.c)
+  unmoat_isa_sources("${avx512};-mavx512vnni" src/linear/cpu/avx512_vnni.c)
   unmoat_isa_sources("${avx512};-mavx512bf16" src/linear/cpu/avx512_bf16.c)
   unmoat_isa_sources("${avx512};-mavx512bf16;-mamx-tile;-mamx-bf16" src/linear/cpu/amx.c)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")

@@ -43,12 +43,14 @@ uint32_t um_cpu_features(void) {
     if (!all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) ||
         !all(saved_state(), SAVES_ZMM))
         return UM_AVX2;
+    const uint32_t avx512 =
+        UM_AVX2 | UM_AVX512 | (all(extended.ecx, bit_AVX512VNNI) ? UM_AVX512_VNNI : 0);
     if (extended.eax < 1 || !all(cpuid(7, 1).eax, HAS_BF16))
-        return UM_AVX2 | UM_AVX512;
+        return avx512;
     if (!all(extended.edx, HAS_AMX_TILE | HAS_AMX_BF16) || !all(saved_state(), SAVES_TILES) ||
         !may_use_tiles())
-        return UM_AVX2 | UM_AVX512 | UM_AVX512_BF16;
-    return UM_AVX2 | UM_AVX512 | UM_AVX512_BF16 | UM_AMX;
+        return avx512 | UM_AVX512_BF16;
+    return avx512 | UM_AVX512_BF16 | UM_AMX;
 }
 
 bool um_cpu_has_fast_bf16_dot(void) {

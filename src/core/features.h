@@ -10,6 +10,7 @@ enum {
     UM_AVX512_BF16 = 1 << 2,
     UM_AMX = 1 << 3,
     UM_NEON = 1 << 4,
+    UM_AVX512_VNNI = 1 << 5,
     UM_MATRIX = 1 << 16,   /* the GPU's code has the matrix tile */
     UM_CLUSTERS = 1 << 17, /* blocks can reach one another's shared memory */
     UM_BLAS = 1 << 18,     /* the vendor's BLAS was found */

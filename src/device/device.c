@@ -35,9 +35,16 @@ static const struct {
     uint32_t bit;
     const char *name;
 } feature_names[] = {
-    {UM_AVX2, "avx2"},         {UM_AVX512, "avx512"}, {UM_AVX512_BF16, "avx512_bf16"},
-    {UM_AMX, "amx"},           {UM_NEON, "neon"},     {UM_MATRIX, "matrix"},
-    {UM_CLUSTERS, "clusters"}, {UM_BLAS, "blas"},     {UM_HOPPER, "hopper"},
+    {UM_AVX2, "avx2"},
+    {UM_AVX512, "avx512"},
+    {UM_AVX512_BF16, "avx512_bf16"},
+    {UM_AVX512_VNNI, "avx512_vnni"},
+    {UM_AMX, "amx"},
+    {UM_NEON, "neon"},
+    {UM_MATRIX, "matrix"},
+    {UM_CLUSTERS, "clusters"},
+    {UM_BLAS, "blas"},
+    {UM_HOPPER, "hopper"},
 };
 
 /* A child forked while another thread was opening a device must not inherit the lock held. */

@@ -65,11 +65,12 @@ static bool available(const um_kernel *kernel, const um_context *context) {
     return !(kernel->needs & ~context->features);
 }
 
-static bool fits(const um_kernel *kernel, const um_job *job) {
+static bool fits(const um_kernel *kernel, um_job *job) {
+    job->variant = kernel->variant;
     return !kernel->fits || kernel->fits(job);
 }
 
-static um_status choose_forced(const um_kernel *row, const um_job *job, const um_kernel **chosen) {
+static um_status choose_forced(const um_kernel *row, um_job *job, const um_kernel **chosen) {
     const char *name = job->call->kernel;
     while (row->name && strcmp(row->name, name) != 0)
         row++;
@@ -87,7 +88,7 @@ static um_status choose_forced(const um_kernel *row, const um_job *job, const um
     return UM_OK;
 }
 
-static um_status choose(const um_kernel *row, const um_job *job, const um_kernel **chosen) {
+static um_status choose(const um_kernel *row, um_job *job, const um_kernel **chosen) {
     if (job->call->kernel)
         return choose_forced(row, job, chosen);
     for (; row->name; row++)

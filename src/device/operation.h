@@ -10,6 +10,7 @@ typedef struct {
     const um_context *context;
     const um_call *call; /* never NULL */
     um_buffer workspace; /* the kernel's own: aligned to 64 bytes on the CPU, 16 on a GPU */
+    const void *variant; /* of the row that is asked or run */
 } um_job;
 
 /* A row of a kernel table. Tables list the best first and end with a zeroed row.
@@ -24,6 +25,7 @@ typedef struct {
     bool (*suits)(const um_job *job);        /* is worth choosing unasked; NULL for always */
     int64_t (*workspace)(const um_job *job); /* in bytes; NULL for none */
     um_status (*run)(const um_job *job);
+    const void *variant; /* tells apart rows that share their functions */
 } um_kernel;
 
 typedef struct {

@@ -7,11 +7,6 @@
 #include "quant/reference.h"
 #include "quant/small_floats.h"
 
-typedef struct {
-    uint32_t code;
-    float reciprocal;
-} block_scale;
-
 static float tensor_scale(const um_packed *packed) {
     return packed->tensor_scale.base ? *(const float *)um_buffer_pointer(packed->tensor_scale) : 1;
 }
@@ -23,19 +18,19 @@ float um_mx_block_scale(const um_packed *packed, int64_t block) {
                                       : um_e8m0_to_f32(code);
 }
 
-static block_scale choose_scale(const um_quantize_job *job, uint32_t greatest) {
+um_block_scale um_mx_choose_scale(const um_quantize_job *job, uint32_t greatest) {
     const um_packed *packed = &job->packed;
     if (packed->format != UM_NVFP4) {
         const uint32_t code =
             um_mx_scale(um_element_type(packed->format), greatest, job->scales_round_down);
-        return (block_scale){code, um_mx_reciprocal(code)};
+        return (um_block_scale){code, um_mx_reciprocal(code)};
     }
     if (greatest >= UM_F32_INFINITY_BITS)
-        return (block_scale){UM_E4M3_NAN, 0};
+        return (um_block_scale){UM_E4M3_NAN, 0};
     const uint32_t code =
         um_small_float_encode(um_e4m3(), um_bits_f32(greatest) * (1 / tensor_scale(packed)) / 6);
     const float scale = um_e4m3_to_f32(code) * tensor_scale(packed);
-    return (block_scale){code, fabsf(scale) < FLT_MIN ? 0 : 1 / scale};
+    return (um_block_scale){code, fabsf(scale) < FLT_MIN ? 0 : 1 / scale};
 }
 
 bool um_mx_quantize_block(const um_quantize_job *job, int64_t block) {
@@ -49,7 +44,7 @@ bool um_mx_quantize_block(const um_quantize_job *job, int64_t block) {
         values[i] = fabsf(value) < FLT_MIN ? copysignf(0, value) : value;
         greatest = (uint32_t)um_max(greatest, um_f32_bits(values[i]) & 0x7fffffff);
     }
-    const block_scale scale = choose_scale(job, greatest);
+    const um_block_scale scale = um_mx_choose_scale(job, greatest);
     const bool finite = greatest < UM_F32_INFINITY_BITS;
     uint8_t *data = (uint8_t *)um_buffer_pointer(packed->data) + block * size * bits / 8;
     memset(data, 0, (size_t)(size * bits / 8));

@@ -19,6 +19,14 @@ void um_quantize_scale_group(const um_quantize_job *job, const float *scales, in
 
 /* The scale of a microscaled block, with any tensor scale. */
 float um_mx_block_scale(const um_packed *packed, int64_t block);
+
+typedef struct {
+    uint32_t code;
+    float reciprocal;
+} um_block_scale;
+
+/* For a microscaled block, from the greatest of its values' bits without their signs. */
+um_block_scale um_mx_choose_scale(const um_quantize_job *job, uint32_t greatest);
 /* Encodes and stores one microscaled block and its scale. Returns whether it was finite. */
 bool um_mx_quantize_block(const um_quantize_job *job, int64_t block);
 

@@ -60,6 +60,7 @@ static const moe_case edge_cases[] = {
 
     /* More work items than a small device has units, and sums long enough for pipelines to wrap. */
     {UM_BF16, 2, 1120, 96, MXFP4(PLAIN), {3, 2, IDS_EVEN, UM_I32}, UM_BF16, BIASES},
+    {UM_BF16, 3, 544, 512, MXFP4(PLAIN), {2, 2, IDS_EVEN, UM_I32}, UM_BF16, BIASES},
 
     {UM_BF16, 5, 64, 32, MXFP4(PLAIN), {3, 2, IDS_WILD, UM_I64}, UM_F32, BIASES,
      .view = VIEW_SHIFTED},

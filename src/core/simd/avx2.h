@@ -19,6 +19,10 @@ UM_INLINE um_ivec um_vec_max(um_ivec a, um_ivec b) {
     return (um_ivec)_mm256_max_epi32((__m256i)a, (__m256i)b);
 }
 
+UM_INLINE um_ivec um_vec_min(um_ivec a, um_ivec b) {
+    return (um_ivec)_mm256_min_epi32((__m256i)a, (__m256i)b);
+}
+
 #define UM_HAS_VEC_PICK
 UM_INLINE um_vec um_vec_pick(um_vec table, um_ivec lanes) {
     return _mm256_permutevar8x32_ps(table, (__m256i)lanes);
@@ -91,15 +95,17 @@ UM_INLINE um_table um_table_load(const um_lookup *lookup) {
     };
 }
 
-UM_INLINE void um_table_decode(const um_table *table, const uint8_t *bytes, float scale,
-                               um_vec out[UM_GROUP_VECTORS]) {
+UM_INLINE void um_table_decode(const um_table *table, const uint8_t *bytes, bool low_first,
+                               float scale, um_vec out[UM_GROUP_VECTORS]) {
     /* A byte to each 16-bit word, in the order that the unpacking below undoes. */
     const __m256i spread =
         _mm256_setr_epi8(0, -1, 1, -1, 4, -1, 5, -1, 8, -1, 9, -1, 12, -1, 13, -1, /**/
                          2, -1, 3, -1, 6, -1, 7, -1, 10, -1, 11, -1, 14, -1, 15, -1);
     __m256i words = _mm256_shuffle_epi8(um_load_twice(bytes), spread);
-    /* (word << 12 | word) >> 4 leaves a nibble in each byte. */
-    __m256i codes = _mm256_srli_epi16(_mm256_mullo_epi16(words, _mm256_set1_epi16(0x1001)), 4);
+    /* Either leaves a nibble in each byte; the second is (word << 12 | word) >> 4. */
+    __m256i codes =
+        low_first ? _mm256_and_si256(words | _mm256_slli_epi16(words, 4), _mm256_set1_epi8(15))
+                  : _mm256_srli_epi16(_mm256_mullo_epi16(words, _mm256_set1_epi16(0x1001)), 4);
     __m256i planes[4];
     UM_UNROLL
     for (int byte = 0; byte < 4; byte++)
@@ -114,11 +120,20 @@ UM_INLINE void um_table_decode(const um_table *table, const uint8_t *bytes, floa
     out[3] = scale * (um_vec)_mm256_unpackhi_epi16(low, high);
 }
 
-UM_INLINE void um_vec_store_nibbles(uint8_t *bytes, const um_ivec codes[UM_GROUP_VECTORS]) {
+UM_INLINE __m256i um_narrow_to_bytes(const um_ivec codes[UM_GROUP_VECTORS]) {
     __m256i packed = _mm256_packus_epi16(_mm256_packus_epi32((__m256i)codes[0], (__m256i)codes[1]),
                                          _mm256_packus_epi32((__m256i)codes[2], (__m256i)codes[3]));
-    packed = _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-    __m256i pairs = _mm256_maddubs_epi16(packed, _mm256_set1_epi16(1 << 8 | 16));
+    return _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+UM_INLINE void um_vec_store_bytes(uint8_t *bytes, const um_ivec codes[UM_GROUP_VECTORS]) {
+    _mm256_storeu_si256((void *)bytes, um_narrow_to_bytes(codes));
+}
+
+UM_INLINE void um_vec_store_nibbles(uint8_t *bytes, bool low_first,
+                                    const um_ivec codes[UM_GROUP_VECTORS]) {
+    __m256i pairs = _mm256_maddubs_epi16(um_narrow_to_bytes(codes),
+                                         _mm256_set1_epi16(low_first ? 16 << 8 | 1 : 1 << 8 | 16));
     _mm_storeu_si128((void *)bytes, _mm_packus_epi16(_mm256_castsi256_si128(pairs),
                                                      _mm256_extracti128_si256(pairs, 1)));
 }

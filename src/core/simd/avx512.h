@@ -19,6 +19,10 @@ UM_INLINE um_ivec um_vec_max(um_ivec a, um_ivec b) {
     return (um_ivec)_mm512_max_epi32((__m512i)a, (__m512i)b);
 }
 
+UM_INLINE um_ivec um_vec_min(um_ivec a, um_ivec b) {
+    return (um_ivec)_mm512_min_epi32((__m512i)a, (__m512i)b);
+}
+
 UM_INLINE int32_t um_vec_largest(um_ivec v) { return _mm512_reduce_max_epi32((__m512i)v); }
 
 /* Deals the 32 lanes of a and b into the even ones and the odd ones. */
@@ -80,10 +84,11 @@ UM_INLINE um_table um_table_load(const um_lookup *lookup) {
                       _mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)lookup->bf16))};
 }
 
-UM_INLINE void um_table_decode(const um_table *table, const uint8_t *bytes, float scale,
-                               um_vec out[UM_GROUP_VECTORS]) {
+UM_INLINE void um_table_decode(const um_table *table, const uint8_t *bytes, bool low_first,
+                               float scale, um_vec out[UM_GROUP_VECTORS]) {
     const um_ivec byte_of = {0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7};
-    const um_uvec shifts = {4, 0, 4, 0, 4, 0, 4, 0, 4, 0, 4, 0, 4, 0, 4, 0};
+    const um_uvec high_then_low = {4, 0, 4, 0, 4, 0, 4, 0, 4, 0, 4, 0, 4, 0, 4, 0};
+    const um_uvec shifts = low_first ? 4 - high_then_low : high_then_low;
     __m512i all = um_load_four_times(bytes);
     UM_UNROLL
     for (int v = 0; v < UM_GROUP_VECTORS; v++) {
@@ -93,9 +98,17 @@ UM_INLINE void um_table_decode(const um_table *table, const uint8_t *bytes, floa
     }
 }
 
-UM_INLINE void um_vec_store_nibbles(uint8_t *bytes, const um_ivec codes[UM_GROUP_VECTORS]) {
+UM_INLINE void um_vec_store_bytes(uint8_t *bytes, const um_ivec codes[UM_GROUP_VECTORS]) {
+    UM_UNROLL
+    for (int v = 0; v < UM_GROUP_VECTORS; v++, bytes += UM_LANES)
+        _mm_storeu_si128((void *)bytes, _mm512_cvtepi32_epi8((__m512i)codes[v]));
+}
+
+UM_INLINE void um_vec_store_nibbles(uint8_t *bytes, bool low_first,
+                                    const um_ivec codes[UM_GROUP_VECTORS]) {
     um_vec high, low;
-    um_vec_unzip((um_vec)codes[0], (um_vec)codes[1], &high, &low);
+    um_vec_unzip((um_vec)codes[0], (um_vec)codes[1], low_first ? &low : &high,
+                 low_first ? &high : &low);
     um_ivec pairs = (um_ivec)high << 4 | (um_ivec)low;
     _mm_storeu_si128((void *)bytes, _mm512_cvtepi32_epi8((__m512i)pairs));
 }

@@ -4,7 +4,7 @@
 
 #include "core/floats.h"
 
-/* The nibbles that are looked up at once. No block is smaller. */
+/* The nibbles that are looked up at once. Only NVFP4's block is smaller. */
 enum { UM_GROUP_SHIFT = 5, UM_GROUP = 1 << UM_GROUP_SHIFT, UM_GROUP_BYTES = UM_GROUP / 2 };
 
 typedef struct {

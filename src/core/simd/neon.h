@@ -10,6 +10,7 @@
 UM_INLINE um_vec um_vec_fma(um_vec a, um_vec b, um_vec c) { return vfmaq_f32(c, a, b); }
 UM_INLINE float um_vec_sum(um_vec v) { return vaddvq_f32(v); }
 UM_INLINE um_ivec um_vec_max(um_ivec a, um_ivec b) { return vmaxq_s32(a, b); }
+UM_INLINE um_ivec um_vec_min(um_ivec a, um_ivec b) { return vminq_s32(a, b); }
 UM_INLINE int32_t um_vec_largest(um_ivec v) { return vmaxvq_s32(v); }
 
 UM_INLINE void um_vec_transpose(um_vec rows[UM_LANES]) {
@@ -52,10 +53,11 @@ UM_INLINE uint8x16x2_t um_look_up_halves(const uint8x16_t planes[2], uint8x16_t 
     return vzipq_u8(vqtbl1q_u8(planes[0], codes), vqtbl1q_u8(planes[1], codes));
 }
 
-UM_INLINE void um_table_decode(const um_table *table, const uint8_t *bytes, float scale,
-                               um_vec out[UM_GROUP_VECTORS]) {
+UM_INLINE void um_table_decode(const um_table *table, const uint8_t *bytes, bool low_first,
+                               float scale, um_vec out[UM_GROUP_VECTORS]) {
     uint8x16_t pairs = vld1q_u8(bytes);
-    uint8x16x2_t codes = vzipq_u8(pairs >> 4, pairs & 15);
+    uint8x16x2_t codes =
+        low_first ? vzipq_u8(pairs & 15, pairs >> 4) : vzipq_u8(pairs >> 4, pairs & 15);
     UM_UNROLL
     for (int half = 0; half < 2; half++) {
         uint8x16x2_t low = um_look_up_halves(table->planes, codes.val[half]);
@@ -73,9 +75,15 @@ UM_INLINE uint8x16_t um_narrow_to_bytes(const um_ivec codes[4]) {
                      (uint8x16_t)vuzp1q_u16((uint16x8_t)codes[2], (uint16x8_t)codes[3]));
 }
 
-UM_INLINE void um_vec_store_nibbles(uint8_t *bytes, const um_ivec codes[UM_GROUP_VECTORS]) {
+UM_INLINE void um_vec_store_bytes(uint8_t *bytes, const um_ivec codes[UM_GROUP_VECTORS]) {
+    vst1q_u8(bytes, um_narrow_to_bytes(codes));
+    vst1q_u8(bytes + 16, um_narrow_to_bytes(codes + 4));
+}
+
+UM_INLINE void um_vec_store_nibbles(uint8_t *bytes, bool low_first,
+                                    const um_ivec codes[UM_GROUP_VECTORS]) {
     uint8x16x2_t nibbles = vuzpq_u8(um_narrow_to_bytes(codes), um_narrow_to_bytes(codes + 4));
-    vst1q_u8(bytes, vsliq_n_u8(nibbles.val[1], nibbles.val[0], 4));
+    vst1q_u8(bytes, vsliq_n_u8(nibbles.val[!low_first], nibbles.val[low_first], 4));
 }
 
 #endif

@@ -12,6 +12,10 @@ UM_INLINE um_ivec um_vec_max(um_ivec a, um_ivec b) {
     return (um_ivec)um_vec_select(a > b, (um_uvec)a, (um_uvec)b);
 }
 
+UM_INLINE um_ivec um_vec_min(um_ivec a, um_ivec b) {
+    return (um_ivec)um_vec_select(a < b, (um_uvec)a, (um_uvec)b);
+}
+
 UM_INLINE int32_t um_vec_largest(um_ivec v) {
     return (int32_t)um_max(um_max(v[0], v[1]), um_max(v[2], v[3]));
 }
@@ -52,20 +56,27 @@ struct um_table {
 
 UM_INLINE um_table um_table_load(const um_lookup *lookup) { return (um_table){lookup->values}; }
 
-UM_INLINE void um_table_decode(const um_table *table, const uint8_t *bytes, float scale,
-                               um_vec out[UM_GROUP_VECTORS]) {
+UM_INLINE void um_table_decode(const um_table *table, const uint8_t *bytes, bool low_first,
+                               float scale, um_vec out[UM_GROUP_VECTORS]) {
     const float *values = table->values;
+    const int first = low_first ? 0 : 4, second = 4 - first;
     UM_UNROLL
     for (int v = 0; v < UM_GROUP_VECTORS; v++, bytes += 2)
-        out[v] = scale * (um_vec){values[bytes[0] >> 4], values[bytes[0] & 15],
-                                  values[bytes[1] >> 4], values[bytes[1] & 15]};
+        out[v] = scale * (um_vec){values[bytes[0] >> first & 15], values[bytes[0] >> second & 15],
+                                  values[bytes[1] >> first & 15], values[bytes[1] >> second & 15]};
 }
 
-UM_INLINE void um_vec_store_nibbles(uint8_t *bytes, const um_ivec codes[UM_GROUP_VECTORS]) {
+UM_INLINE void um_vec_store_bytes(uint8_t *bytes, const um_ivec codes[UM_GROUP_VECTORS]) {
+    for (int i = 0; i < UM_GROUP; i++)
+        bytes[i] = (uint8_t)codes[i / UM_LANES][i % UM_LANES];
+}
+
+UM_INLINE void um_vec_store_nibbles(uint8_t *bytes, bool low_first,
+                                    const um_ivec codes[UM_GROUP_VECTORS]) {
     UM_UNROLL
     for (int v = 0; v < UM_GROUP_VECTORS; v++, bytes += 2) {
-        bytes[0] = (uint8_t)(codes[v][0] << 4 | codes[v][1]);
-        bytes[1] = (uint8_t)(codes[v][2] << 4 | codes[v][3]);
+        bytes[0] = (uint8_t)(codes[v][low_first] << 4 | codes[v][!low_first]);
+        bytes[1] = (uint8_t)(codes[v][2 + low_first] << 4 | codes[v][3 - low_first]);
     }
 }
 

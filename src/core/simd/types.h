@@ -21,6 +21,7 @@ typedef uint32_t um_uvec __attribute__((vector_size(4 * UM_LANES)));
 UM_INLINE um_vec um_vec_fma(um_vec a, um_vec b, um_vec c);
 UM_INLINE float um_vec_sum(um_vec v);
 UM_INLINE um_ivec um_vec_max(um_ivec a, um_ivec b);
+UM_INLINE um_ivec um_vec_min(um_ivec a, um_ivec b);
 UM_INLINE int32_t um_vec_largest(um_ivec v);
 /* With UM_HAS_VEC_PICK, um_vec_pick(table, lanes) gives table[lanes[i]], from 8 lanes or more. */
 UM_INLINE void um_vec_transpose(um_vec rows[UM_LANES]);
@@ -35,10 +36,12 @@ UM_INLINE void um_vec_store_f16(uint16_t *to, um_vec v);
 /* A um_lookup in registers. */
 typedef struct um_table um_table;
 UM_INLINE um_table um_table_load(const um_lookup *lookup);
-/* Looks up a group's nibbles, the high one of each byte first, and multiplies by `scale`. */
-UM_INLINE void um_table_decode(const um_table *table, const uint8_t *bytes, float scale,
-                               um_vec out[UM_GROUP_VECTORS]);
-UM_INLINE void um_vec_store_nibbles(uint8_t *bytes, const um_ivec codes[UM_GROUP_VECTORS]);
+/* Looks up a group's nibbles, and multiplies by `scale`. */
+UM_INLINE void um_table_decode(const um_table *table, const uint8_t *bytes, bool low_first,
+                               float scale, um_vec out[UM_GROUP_VECTORS]);
+UM_INLINE void um_vec_store_nibbles(uint8_t *bytes, bool low_first,
+                                    const um_ivec codes[UM_GROUP_VECTORS]);
+UM_INLINE void um_vec_store_bytes(uint8_t *bytes, const um_ivec codes[UM_GROUP_VECTORS]);
 
 UM_INLINE um_vec um_vec_splat(float value) { return value - (um_vec){0}; }
 

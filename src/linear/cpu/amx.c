@@ -87,7 +87,7 @@ static void multiply_tiles(const void *tile, const void *packed, int64_t vectors
     }
 }
 
-static const um_many_kernel many_kernel = {
+const um_many_kernel um_many_amx = {
     .lanes = UM_LANES,
     .word_values = WORD_VALUES,
     .slab_words = SLAB_WORDS,
@@ -99,6 +99,3 @@ static const um_many_kernel many_kernel = {
     .enter = configure_registers,
     .leave = release_registers,
 };
-
-um_status um_linear_many_amx(const um_job *job) { return um_many_run(job, &many_kernel); }
-int64_t um_linear_many_amx_bytes(const um_job *job) { return um_many_workspace(job, &many_kernel); }

@@ -13,7 +13,7 @@ enum { LOOKUP_ROUNDS = true, SLAB_WORDS = 128, PANEL_STRIPS = 2, OUTER_ROWS = 4 
 UM_INLINE void look_up(const um_table *table, const uint8_t *bytes, bool rounded,
                        um_vec words[GROUP_WORD_VECTORS]) {
     if (!rounded) {
-        um_table_decode(table, bytes, 1, words);
+        um_table_decode(table, bytes, false, 1, words);
         return;
     }
     const um_uvec high_then_low = {4, 4, 4, 4, 0, 0, 0, 0};
@@ -38,8 +38,5 @@ UM_INLINE void reorder(um_vec words[GROUP_WORD_VECTORS], bool rounded) {
     }
 }
 
-um_status um_linear_few_avx2(const um_job *job) { return um_few_run(job, &few_kernel); }
-um_status um_linear_many_avx2(const um_job *job) { return um_many_run(job, &many_kernel); }
-int64_t um_linear_many_avx2_bytes(const um_job *job) {
-    return um_many_workspace(job, &many_kernel);
-}
+const um_few_kernel um_few_avx2 = {token_bytes, arrange, multiply_few};
+const um_many_kernel um_many_avx2 = {OUTER_KERNEL};

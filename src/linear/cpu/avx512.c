@@ -20,8 +20,5 @@ UM_INLINE void reorder(um_vec words[GROUP_WORD_VECTORS], bool rounded) {
     um_vec_unzip(words[0], words[1], &words[0], &words[1]);
 }
 
-um_status um_linear_few_avx512(const um_job *job) { return um_few_run(job, &few_kernel); }
-um_status um_linear_many_avx512(const um_job *job) { return um_many_run(job, &many_kernel); }
-int64_t um_linear_many_avx512_bytes(const um_job *job) {
-    return um_many_workspace(job, &many_kernel);
-}
+const um_few_kernel um_few_avx512 = {token_bytes, arrange, multiply_few};
+const um_many_kernel um_many_avx512 = {OUTER_KERNEL};

@@ -23,8 +23,5 @@ UM_INLINE void reorder(um_vec words[GROUP_WORD_VECTORS], bool rounded) {
     words[0] = (um_vec)_mm512_permutexvar_epi16((__m512i)order, (__m512i)words[0]);
 }
 
-um_status um_linear_few_avx512_bf16(const um_job *job) { return um_few_run(job, &few_kernel); }
-um_status um_linear_many_avx512_bf16(const um_job *job) { return um_many_run(job, &many_kernel); }
-int64_t um_linear_many_avx512_bf16_bytes(const um_job *job) {
-    return um_many_workspace(job, &many_kernel);
-}
+const um_few_kernel um_few_avx512_bf16 = {token_bytes, arrange, multiply_few};
+const um_many_kernel um_many_avx512_bf16 = {OUTER_KERNEL};

@@ -1,9 +1,17 @@
-/* The um_few_kernel of an ISA. Its file first includes a words header, sets LOOKUP_ROUNDS to
- * whether a table rounded to bf16 is cheaper, and afterwards defines the two functions below. */
+/* An ISA's um_few_kernel for any format, in floats.
+ *
+ * A row is cut into steps of one or two groups that share a scale, which multiplies each step's sum
+ * rather than each weight. A lookup may yield its group in any order, and takes the high nibble
+ * first whatever the format, since the activations are arranged to match. NVFP4 and MXFP8 are
+ * instead decoded in their own order.
+ *
+ * The ISA's file first includes a words header, sets LOOKUP_ROUNDS to whether a table rounded to
+ * bf16 is cheaper, and afterwards defines the two functions below. */
 #ifndef UM_LINEAR_CPU_FEW_BODY_H
 #define UM_LINEAR_CPU_FEW_BODY_H
 
 #include "linear/cpu/few.h"
+#include "linear/cpu/store_body.h"
 
 /* A group's table values, in the order that is cheapest. `rounded` allows bf16's precision. */
 UM_INLINE void look_up(const um_table *table, const uint8_t *bytes, bool rounded,
@@ -14,34 +22,68 @@ UM_INLINE void reorder(um_vec words[GROUP_WORD_VECTORS], bool rounded);
 enum {
     PREFETCH_BYTES = 4096,
     LINE_BYTES = 64,
+    BATCH_SCALES = 256, /* few enough that memory does not fall idle while they are expanded */
     SUMS_STRIDE = UM_FEW_BATCH_ROWS + UM_FEW_ROWS /* with room for a last row's repeats */
 };
 
 _Static_assert(LINE_BYTES / UM_GROUP_BYTES == UM_FEW_ROWS, "a line is prefetched for each group");
 
-/* Rounding the table costs no more accuracy than rounding a bf16 result does. */
-UM_INLINE bool may_round(int32_t dtype) { return LOOKUP_ROUNDS && dtype == UM_BF16; }
-
-static void arrange(const um_few *few) {
-    const um_linear_job *job = few->job;
-    const void *in = um_buffer_pointer(job->in);
-    const int64_t m = job->m, k = job->k;
-    const int32_t dtype = job->dtype;
-    um_vec *to = few->arranged;
-    for (int64_t first = 0; first < m; first += UM_FEW_TOKENS)
-        for (int64_t at = 0; at < k; at += UM_GROUP)
-            for (int64_t token = first; token < um_min(m, first + UM_FEW_TOKENS); token++) {
-                UM_UNROLL
-                for (int64_t v = 0; v < GROUP_WORD_VECTORS; v++)
-                    to[v] = load_words(in, dtype, token * k + at + v * VECTOR_VALUES, UM_GROUP);
-                reorder(to, may_round(dtype));
-                to += GROUP_WORD_VECTORS;
-            }
+UM_INLINE bool is_looked_up(int32_t format) {
+    return format != UM_NVFP4 && um_format_bits(format) == 4;
 }
 
-static void expand_scales(const um_few *few, int64_t first, int64_t count, float *out) {
-    const um_scales scales = few->weight.scales;
-    const int32_t shift = few->step_shift;
+/* Rounding the table costs no more accuracy than rounding a bf16 result does, and e2m1's none. */
+UM_INLINE bool may_round(const um_cpu_product *product) {
+    return LOOKUP_ROUNDS && (product->dtype == UM_BF16 || product->packed->format == UM_MXFP4);
+}
+
+static int64_t token_bytes(int64_t k) { return k * (int64_t)sizeof(float); }
+
+UM_INLINE void swap_neighbours(um_vec words[GROUP_WORD_VECTORS]) {
+    typedef uint64_t pairs __attribute__((vector_size(sizeof(um_vec))));
+    UM_UNROLL
+    for (int v = 0; v < GROUP_WORD_VECTORS; v++)
+        words[v] = WORD_VALUES == 2 ? (um_vec)((um_uvec)words[v] << 16 | (um_uvec)words[v] >> 16)
+                                    : (um_vec)((pairs)words[v] << 32 | (pairs)words[v] >> 32);
+}
+
+/* The layout is [tile of tokens][group][token][32]. */
+static void arrange(const um_cpu_product *product, int64_t token, void *arranged) {
+    const um_cpu_product own = *product;
+    const int32_t format = own.packed->format;
+    const int64_t first = token - token % UM_FEW_TOKENS, start = um_in_start(&own, token);
+    um_vec *to = (um_vec *)arranged + (first * own.k + (token - first) * UM_GROUP) / VECTOR_VALUES;
+    for (int64_t at = 0; at < own.k; at += UM_GROUP) {
+        UM_UNROLL
+        for (int64_t v = 0; v < GROUP_WORD_VECTORS; v++)
+            to[v] = load_words(own.in, own.in_dtype, start + at + v * VECTOR_VALUES, UM_GROUP);
+        if (format == UM_MXFP4)
+            swap_neighbours(to);
+        if (is_looked_up(format))
+            reorder(to, may_round(&own));
+        to += um_min(own.m - first, UM_FEW_TOKENS) * GROUP_WORD_VECTORS;
+    }
+}
+
+static void expand_microscales(const um_decoder *weight, int64_t first_row, int64_t rows,
+                               float *out) {
+    const int64_t columns = weight->packed->grid.columns;
+    uint8_t gathered[UM_FEW_MOST_SCALES];
+    for (int64_t row = first_row; row < first_row + rows; row++, out += columns) {
+        const uint8_t *codes = um_row_scale_codes(weight, row, gathered);
+        int64_t i = 0;
+        for (; i + UM_LANES <= columns; i += UM_LANES)
+            um_vec_store(out + i, um_vec_gather(weight->microscales, codes + i));
+        for (; i < columns; i++)
+            out[i] = weight->microscales[codes[i]];
+    }
+}
+
+/* The scales of steps [first, first + count), counted over the whole tensor. */
+static void expand_absmax_scales(const um_cpu_product *product, int64_t first, int64_t count,
+                                 float *out) {
+    const um_scales scales = product->weight->scales;
+    const int32_t shift = um_few_step_shift(product);
     bool step_is_block = scales.codes && scales.groups_shift == shift;
     for (int64_t i = 0; i < count; i += step_is_block ? LINE_BYTES : LINE_BYTES / 4)
         um_prefetch_scale(&scales, (first + 2 * count + i) << shift);
@@ -56,7 +98,7 @@ static void expand_scales(const um_few *few, int64_t first, int64_t count, float
 }
 
 typedef struct {
-    const um_few *few;
+    const um_cpu_product *product;
     const uint8_t *data;
     const float *scales;
     int64_t row_steps; /* from one row to the next; 0 repeats a row that is left over */
@@ -88,24 +130,45 @@ UM_INLINE void add_step(um_vec sums[UM_FEW_TOKENS], const um_table *table, const
         sums[t] = um_vec_fma(partial[t], um_vec_splat(scale), sums[t]);
 }
 
-UM_INLINE void sum_tile(const few_tile *tile, int tokens, int groups, bool rounded) {
-    const um_table table = um_table_load(&tile->few->weight.lookup);
-    const int64_t steps = tile->few->steps, step_bytes = (int64_t)groups * UM_GROUP_BYTES;
+UM_INLINE void add_decoded(um_vec sums[UM_FEW_TOKENS], const um_table *table, int32_t format,
+                           const uint8_t *bytes, const float *scales, const um_vec *x, int tokens) {
+    __asm__ volatile("" : "+r"(x));
+    um_vec words[GROUP_WORD_VECTORS];
+    decode_words(table, format, bytes, (um_group_scales){scales[0], scales[format == UM_NVFP4]},
+                 words);
+    UM_UNROLL
+    for (int i = 0; i < tokens * GROUP_WORD_VECTORS; i++)
+        sums[i / GROUP_WORD_VECTORS] =
+            dot(words[i % GROUP_WORD_VECTORS], x[i], sums[i / GROUP_WORD_VECTORS]);
+}
+
+/* UM_NF4 stands for every format that is looked up. */
+UM_INLINE void sum_tile(const few_tile *tile, int32_t format, int tokens, int groups,
+                        bool rounded) {
+    const um_table table = um_table_load(&tile->product->weight->lookup);
+    const int64_t steps = tile->product->k / UM_GROUP / groups;
+    const int64_t step_bytes = groups * um_group_bytes(format),
+                  step_scales = um_group_microscales(format);
     const int64_t row_steps = tile->row_steps;
     const uint8_t *data = tile->data;
     const um_vec *x = tile->x;
     int64_t ahead = um_max(UM_FEW_ROWS * steps * step_bytes, PREFETCH_BYTES);
     um_vec sums[UM_FEW_ROWS][UM_FEW_TOKENS] = {0};
-    for (const float *scale = tile->scales; scale < tile->scales + steps; scale++) {
+    for (const float *scale = tile->scales; scale < tile->scales + steps * step_scales;
+         scale += step_scales) {
         /* One stream, in memory's own order, runs ahead of the rows' short ones. */
         UM_UNROLL
-        for (int line = 0; line < groups; line++, ahead += LINE_BYTES)
+        for (int line = 0; line < step_bytes / UM_GROUP_BYTES; line++, ahead += LINE_BYTES)
             um_prefetch(tile->data, ahead);
         um_prefetch(tile->scales, (int64_t)((uint64_t)ahead / (step_bytes / sizeof(float))));
         UM_UNROLL
         for (int row = 0; row < UM_FEW_ROWS; row++)
-            add_step(sums[row], &table, data + row * row_steps * step_bytes, scale[row * row_steps],
-                     x, tokens, groups, rounded);
+            if (is_looked_up(format))
+                add_step(sums[row], &table, data + row * row_steps * step_bytes,
+                         scale[row * row_steps], x, tokens, groups, rounded);
+            else
+                add_decoded(sums[row], &table, format, data + row * row_steps * step_bytes,
+                            scale + row * row_steps * step_scales, x, tokens);
         data += step_bytes;
         x += groups * tokens * GROUP_WORD_VECTORS;
     }
@@ -118,15 +181,22 @@ UM_INLINE void sum_tile(const few_tile *tile, int tokens, int groups, bool round
 }
 
 UM_INLINE void sum_tile_for(const few_tile *tile, int tokens) {
-    bool rounded = may_round(tile->few->job->dtype), pairs = tile->few->step_shift;
-    if (rounded && pairs)
-        sum_tile(tile, tokens, 2, true);
+    const int32_t format = tile->product->packed->format;
+    const bool rounded = may_round(tile->product), pairs = um_few_step_shift(tile->product);
+    if (format == UM_NVFP4)
+        sum_tile(tile, UM_NVFP4, tokens, 1, false);
+    else if (format == UM_MXFP8_E4M3)
+        sum_tile(tile, UM_MXFP8_E4M3, tokens, 1, false);
+    else if (format == UM_MXFP8_E5M2)
+        sum_tile(tile, UM_MXFP8_E5M2, tokens, 1, false);
+    else if (rounded && pairs)
+        sum_tile(tile, UM_NF4, tokens, 2, true);
     else if (rounded)
-        sum_tile(tile, tokens, 1, true);
+        sum_tile(tile, UM_NF4, tokens, 1, true);
     else if (pairs)
-        sum_tile(tile, tokens, 2, false);
+        sum_tile(tile, UM_NF4, tokens, 2, false);
     else
-        sum_tile(tile, tokens, 1, false);
+        sum_tile(tile, UM_NF4, tokens, 1, false);
 }
 
 static void sum_tile_1(const few_tile *tile) { sum_tile_for(tile, 1); }
@@ -134,43 +204,49 @@ static void sum_tile_2(const few_tile *tile) { sum_tile_for(tile, 2); }
 static void sum_tile_3(const few_tile *tile) { sum_tile_for(tile, 3); }
 static void sum_tile_4(const few_tile *tile) { sum_tile_for(tile, 4); }
 
-static void store_token(const um_linear_job *job, int64_t token, int64_t first_row, int64_t rows,
-                        const float *sums) {
-    const void *bias = um_buffer_pointer(job->bias);
-    for (int64_t row = 0; row < rows; row += UM_LANES) {
-        um_vec values = um_vec_load_some(sums, UM_F32, row, rows - row);
-        if (bias)
-            values += um_vec_load_some(bias, job->dtype, first_row + row, rows - row);
-        um_vec_store_some(um_buffer_pointer(job->out), job->dtype, token * job->n + first_row + row,
-                          rows - row, values);
-    }
-}
-
-static void multiply_few(const um_few *few, int64_t first_row, int64_t rows, const float *scales) {
+static void multiply_batch(const um_cpu_product *product, const um_vec *arranged, int64_t first_row,
+                           int64_t rows, const float *scales) {
     static void (*const sum_tiles[UM_FEW_TOKENS])(const few_tile *) = {sum_tile_1, sum_tile_2,
                                                                        sum_tile_3, sum_tile_4};
-    const um_linear_job *job = few->job;
-    const int64_t row_bytes = job->k / 2;
-    for (int64_t token = 0; token < job->m; token += UM_FEW_TOKENS) {
-        int64_t tokens = um_min(UM_FEW_TOKENS, job->m - token);
+    const int64_t groups = product->k / UM_GROUP, row_scales = um_few_row_scales(product);
+    const int64_t row_bytes = groups * um_group_bytes(product->packed->format);
+    for (int64_t token = 0; token < product->m; token += UM_FEW_TOKENS) {
+        int64_t tokens = um_min(UM_FEW_TOKENS, product->m - token);
         float sums[UM_FEW_TOKENS * SUMS_STRIDE];
         for (int64_t row = 0; row < rows;) {
             bool whole = row + UM_FEW_ROWS <= rows;
             sum_tiles[tokens - 1](&(few_tile){
-                .few = few,
-                .data = few->weight.data + (first_row + row) * row_bytes,
-                .scales = scales + row * few->steps,
-                .row_steps = whole ? few->steps : 0,
-                .x = (const um_vec *)few->arranged + token * job->k / VECTOR_VALUES,
+                .product = product,
+                .data = product->weight->data + (product->first_row + first_row + row) * row_bytes,
+                .scales = scales + row * row_scales,
+                .row_steps = whole ? groups >> um_few_step_shift(product) : 0,
+                .x = arranged + token * product->k / VECTOR_VALUES,
                 .sums = sums + row,
             });
             row += whole ? UM_FEW_ROWS : 1;
         }
         for (int64_t t = 0; t < tokens; t++)
-            store_token(job, token + t, first_row, rows, sums + t * SUMS_STRIDE);
+            store_token(product, token + t, first_row, rows, sums + t * SUMS_STRIDE);
     }
 }
 
-static const um_few_kernel few_kernel = {arrange, expand_scales, multiply_few};
+static void multiply_few(const um_cpu_product *product, const void *arranged, int64_t first,
+                         int64_t end) {
+    const um_scales *scales = &product->weight->scales;
+    const int64_t row_scales = um_few_row_scales(product);
+    bool stored_as_needed = !scales->codes && scales->groups_shift == um_few_step_shift(product);
+    int64_t batch = um_round_up(um_ceil_div(BATCH_SCALES, row_scales), UM_FEW_ROWS);
+    batch = stored_as_needed ? UM_FEW_BATCH_ROWS : um_min(batch, UM_FEW_BATCH_ROWS);
+    _Alignas(64) float expanded[UM_FEW_ROWS * UM_FEW_MOST_SCALES];
+    for (int64_t row = first; row < end; row += batch) {
+        int64_t rows = um_min(batch, end - row), stacked_row = product->first_row + row;
+        if (um_format_is_microscaled(product->packed->format))
+            expand_microscales(product->weight, stacked_row, rows, expanded);
+        else if (!stored_as_needed)
+            expand_absmax_scales(product, stacked_row * row_scales, rows * row_scales, expanded);
+        multiply_batch(product, arranged, row, rows,
+                       stored_as_needed ? scales->floats + stacked_row * row_scales : expanded);
+    }
+}
 
 #endif

@@ -1,27 +1,14 @@
-/* What each ISA's file gives the kernel table. */
+/* What each ISA's file gives the list of multipliers. */
 #ifndef UM_LINEAR_CPU_KERNELS_H
 #define UM_LINEAR_CPU_KERNELS_H
 
-#include "linear/job.h"
+#include "linear/cpu/few.h"
+#include "linear/cpu/many.h"
 
-um_status um_linear_few_avx512_bf16(const um_job *job);
-um_status um_linear_few_avx512(const um_job *job);
-um_status um_linear_few_avx2(const um_job *job);
-um_status um_linear_few_neon(const um_job *job);
-um_status um_linear_few_portable(const um_job *job);
-
-um_status um_linear_many_amx(const um_job *job);
-um_status um_linear_many_avx512_bf16(const um_job *job);
-um_status um_linear_many_avx512(const um_job *job);
-um_status um_linear_many_avx2(const um_job *job);
-um_status um_linear_many_neon(const um_job *job);
-um_status um_linear_many_portable(const um_job *job);
-
-int64_t um_linear_many_amx_bytes(const um_job *job);
-int64_t um_linear_many_avx512_bf16_bytes(const um_job *job);
-int64_t um_linear_many_avx512_bytes(const um_job *job);
-int64_t um_linear_many_avx2_bytes(const um_job *job);
-int64_t um_linear_many_neon_bytes(const um_job *job);
-int64_t um_linear_many_portable_bytes(const um_job *job);
+extern const um_few_kernel um_integer_avx512_vnni, um_integer_avx2;
+extern const um_few_kernel um_few_avx512_bf16, um_few_avx512, um_few_avx2, um_few_neon,
+    um_few_portable;
+extern const um_many_kernel um_many_amx, um_many_avx512_bf16, um_many_avx512, um_many_avx2,
+    um_many_neon, um_many_portable;
 
 #endif

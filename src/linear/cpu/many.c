@@ -5,7 +5,6 @@
 
 enum {
     WORD_BYTES = 4,
-    MOST_CHUNK_TOKENS = 512,
     MOST_PACKED_BYTES = 16 << 20,
     MOST_PRIVATE_BYTES = 256 << 10, /* of a chunk that stays whole in one core's L2 */
     /* Reading a token that another core packed costs as much as decoding this many outputs. */
@@ -34,37 +33,49 @@ typedef struct {
 typedef struct {
     chunk whole;     /* with no tokens chosen yet */
     int64_t vectors; /* in each thread's own chunks */
+    char *workspace;
 } private_chunks;
-
-static int64_t outputs_of(const um_linear_job *job) { return job->backward ? job->k : job->n; }
-static int64_t depth_of(const um_linear_job *job) { return job->backward ? job->n : job->k; }
 
 /* The size of the fewest equal parts of `total` that are no larger than `most`. */
 static int64_t even_part(int64_t total, int64_t most) {
     return um_ceil_div(total, um_ceil_div(total, most));
 }
 
-static int64_t vector_bytes(const um_many_kernel *kernel, int64_t values) {
-    return um_round_up(values, UM_GROUP) / kernel->word_values * kernel->lanes * WORD_BYTES;
+int64_t um_many_packed_bytes(const um_many_kernel *kernel, int64_t depth) {
+    return um_round_up(depth, UM_GROUP) / kernel->word_values * kernel->lanes * WORD_BYTES;
+}
+
+int64_t um_many_sums_bytes(const um_many_kernel *kernel) {
+    return UM_STRIP * kernel->lanes * WORD_BYTES;
+}
+
+int64_t um_many_shared_strips(const um_many_kernel *kernel, int64_t outputs) {
+    return um_min(um_ceil_div(outputs, UM_STRIP),
+                  um_process_get().cpus_present * kernel->panel_strips);
 }
 
 static int64_t private_bytes(const layout *sizes, int64_t vectors) {
     return vectors * (sizes->packed_bytes + sizes->sums_bytes);
 }
 
-static layout lay_out(const um_linear_job *job, const um_many_kernel *kernel) {
-    layout sizes = {.strips = um_ceil_div(outputs_of(job), UM_STRIP),
-                    .slab_values = kernel->slab_words * kernel->word_values,
-                    .vectors = um_ceil_div(job->m, kernel->lanes),
-                    .packed_bytes = vector_bytes(kernel, depth_of(job)),
-                    .sums_bytes = UM_STRIP * kernel->lanes * WORD_BYTES};
-    sizes.slabs = um_ceil_div(depth_of(job), sizes.slab_values);
-    sizes.shared_strips =
-        um_min(sizes.strips, um_process_get().cpus_present * kernel->panel_strips);
+/* All but the sharing. */
+static layout measure(const um_many_kernel *kernel, const um_cpu_product *product) {
+    const int64_t depth = um_product_depth(product),
+                  slab_values = kernel->slab_words * kernel->word_values;
+    return (layout){.strips = um_ceil_div(um_product_outputs(product), UM_STRIP),
+                    .slabs = um_ceil_div(depth, slab_values),
+                    .slab_values = slab_values,
+                    .vectors = um_ceil_div(product->m, kernel->lanes),
+                    .packed_bytes = um_many_packed_bytes(kernel, depth),
+                    .sums_bytes = um_many_sums_bytes(kernel)};
+}
 
-    int64_t budget = job->weight.count * um_dtype_bytes(job->dtype) - 1;
+static layout lay_out(const um_many_kernel *kernel, const um_cpu_product *product) {
+    layout sizes = measure(kernel, product);
+    sizes.shared_strips = um_many_shared_strips(kernel, um_product_outputs(product));
+    int64_t budget = product->n * product->k * um_dtype_bytes(product->dtype) - 1;
     int64_t shared_bytes = sizes.packed_bytes + sizes.shared_strips * sizes.sums_bytes;
-    int64_t most = um_min(MOST_CHUNK_TOKENS / kernel->lanes, budget / shared_bytes);
+    int64_t most = um_min(UM_MOST_CHUNK_TOKENS / kernel->lanes, budget / shared_bytes);
     most = um_min(most, MOST_PACKED_BYTES / sizes.packed_bytes);
     sizes.shared_vectors = even_part(sizes.vectors, um_max(most, 1));
     int64_t private_vectors =
@@ -74,13 +85,20 @@ static layout lay_out(const um_linear_job *job, const um_many_kernel *kernel) {
     return sizes;
 }
 
-bool um_many_fits(const um_job *job) {
-    const um_linear_job *linear = (const um_linear_job *)job;
-    return !um_format_is_microscaled(linear->weight.format) && depth_of(linear) > 0;
+bool um_many_fits(const um_cpu_product *product) { return um_product_depth(product) > 0; }
+
+int64_t um_many_workspace(const um_many_kernel *kernel, const um_cpu_product *product) {
+    return lay_out(kernel, product).bytes;
 }
 
-int64_t um_many_workspace(const um_job *job, const um_many_kernel *kernel) {
-    return lay_out((const um_linear_job *)job, kernel).bytes;
+/* With no tokens chosen yet. */
+static chunk chunk_of(const um_many_kernel *kernel, const um_cpu_product *product,
+                      const layout *sizes) {
+    return (chunk){.many = {.product = product,
+                            .outputs = um_product_outputs(product),
+                            .depth = um_product_depth(product)},
+                   .kernel = kernel,
+                   .sizes = sizes};
 }
 
 /* Takes these vectors of tokens, to be packed at `memory` with the sums behind them. */
@@ -88,7 +106,7 @@ static void choose_tokens(chunk *part, int64_t first, int64_t end, char *memory)
     um_many *many = &part->many;
     many->vectors = end - first;
     many->first_token = first * part->kernel->lanes;
-    many->tokens = um_min(end * part->kernel->lanes, many->job->m) - many->first_token;
+    many->tokens = um_min(end * part->kernel->lanes, many->product->m) - many->first_token;
     part->packed = memory;
     part->sums = memory + many->vectors * part->sizes->packed_bytes;
 }
@@ -110,7 +128,7 @@ static void pack_pieces(void *argument, int32_t worker, int64_t first, int64_t e
         um_slab slab = slab_at(part, index);
         part->kernel->pack(&part->many, vector, slab,
                            packed_at(part, index) +
-                               vector * vector_bytes(part->kernel, slab.count));
+                               vector * um_many_packed_bytes(part->kernel, slab.count));
     }
 }
 
@@ -121,9 +139,9 @@ static int64_t next_index(const chunk *part, int64_t first, int64_t end, int64_t
         slab = (slab + 1) % part->sizes->slabs;
         strip = slab ? first : end;
     }
-    const um_linear_job *job = part->many.job;
+    const um_cpu_product *product = part->many.product;
     int64_t output = strip * UM_STRIP, depth = slab * part->sizes->slab_values;
-    return job->backward ? depth * job->k + output : output * job->k + depth;
+    return product->backward ? depth * product->k + output : output * product->k + depth;
 }
 
 static void multiply_panel(const chunk *part, int64_t first, int64_t end, char *panel_sums) {
@@ -154,20 +172,28 @@ static void multiply_strips(void *argument, int32_t worker, int64_t first, int64
         part->kernel->leave();
 }
 
-static void run_shared_chunks(chunk part, int32_t threads) {
-    const um_job *job = &part.many.job->job;
-    const layout *sizes = part.sizes;
-    threads = (int32_t)um_min(threads, sizes->shared_strips);
-    part.panel_strips = um_min(part.kernel->panel_strips, sizes->shared_strips / threads);
+um_panels um_many_panels(const um_many_kernel *kernel, int64_t outputs, int64_t strips,
+                         int32_t threads) {
+    const int64_t shared_strips = um_many_shared_strips(kernel, outputs);
+    threads = (int32_t)um_min(threads, shared_strips);
+    const int64_t panel = um_min(kernel->panel_strips, shared_strips / threads);
     /* Each range reads all the tokens again, so only a layer with strips to spare has long ones. */
-    int64_t least_strips = um_min(sizes->strips / threads / 4 + 1, part.panel_strips / 2 + 1);
+    return (um_panels){threads, panel, um_min(strips / threads / 4 + 1, panel / 2 + 1)};
+}
+
+static void run_shared_chunks(const um_job *job, chunk part, int32_t threads) {
+    const layout *sizes = part.sizes;
+    const um_panels panels = um_many_panels(part.kernel, part.many.outputs, sizes->strips, threads);
+    threads = panels.threads;
+    part.panel_strips = panels.strips;
     for (int64_t first = 0; first < sizes->vectors; first += sizes->shared_vectors) {
         choose_tokens(&part, first, um_min(first + sizes->shared_vectors, sizes->vectors),
                       um_buffer_pointer(job->workspace));
         int64_t pieces = part.many.vectors * sizes->slabs;
         um_parallel_ranges(job->call, threads, pieces, um_ceil_div(pieces, threads), pack_pieces,
                            &part);
-        um_parallel_ranges(job->call, threads, sizes->strips, least_strips, multiply_strips, &part);
+        um_parallel_ranges(job->call, threads, sizes->strips, panels.least_strips, multiply_strips,
+                           &part);
     }
 }
 
@@ -178,12 +204,11 @@ static bool holds_all_tokens(const layout *sizes) {
 static void run_private_chunks(void *argument, int32_t worker, int64_t first, int64_t end) {
     const private_chunks *all = argument;
     chunk part = all->whole;
-    char *workspace = um_buffer_pointer(part.many.job->job.workspace);
     part.panel_strips = 1;
     for (; first < end; first += all->vectors) {
         int64_t place = holds_all_tokens(part.sizes) ? first : worker * all->vectors;
         choose_tokens(&part, first, um_min(first + all->vectors, end),
-                      workspace + private_bytes(part.sizes, place));
+                      all->workspace + private_bytes(part.sizes, place));
         pack_pieces(&part, 0, 0, part.many.vectors * part.sizes->slabs);
         multiply_strips(&part, 0, 0, part.sizes->strips);
     }
@@ -200,22 +225,33 @@ static int64_t private_vectors(const layout *sizes, int64_t lanes, int32_t threa
                : 0;
 }
 
-um_status um_many_run(const um_job *job, const um_many_kernel *kernel) {
-    const um_linear_job *linear = (const um_linear_job *)job;
-    const layout sizes = lay_out(linear, kernel);
-    chunk whole = {
-        .many = {.job = linear, .outputs = outputs_of(linear), .depth = depth_of(linear)},
-        .kernel = kernel,
-        .sizes = &sizes,
-    };
-    um_decoder_init(&whole.many.weight, &linear->weight);
-    int64_t tokens = um_min(sizes.vectors * kernel->lanes, MOST_CHUNK_TOKENS);
-    int32_t threads = um_threads_for(job->call, linear->weight.count * tokens, THREAD_PRODUCTS);
+void um_many_run(const um_job *job, const um_many_kernel *kernel, const um_cpu_product *product) {
+    const layout sizes = lay_out(kernel, product);
+    const chunk whole = chunk_of(kernel, product, &sizes);
+    int64_t tokens = um_min(sizes.vectors * kernel->lanes, UM_MOST_CHUNK_TOKENS);
+    int32_t threads = um_threads_for(job->call, product->n * product->k * tokens, THREAD_PRODUCTS);
     int64_t vectors = private_vectors(&sizes, kernel->lanes, threads);
     if (vectors)
         um_parallel_ranges(job->call, threads, sizes.vectors, vectors, run_private_chunks,
-                           &(private_chunks){whole, vectors});
+                           &(private_chunks){whole, vectors, um_buffer_pointer(job->workspace)});
     else
-        run_shared_chunks(whole, threads);
-    return UM_OK;
+        run_shared_chunks(job, whole, threads);
+}
+
+void um_many_pack(const um_many_kernel *kernel, const um_cpu_product *product, int64_t vector,
+                  void *packed) {
+    const layout sizes = measure(kernel, product);
+    chunk part = chunk_of(kernel, product, &sizes);
+    choose_tokens(&part, 0, sizes.vectors, packed);
+    pack_pieces(&part, 0, vector * sizes.slabs, (vector + 1) * sizes.slabs);
+}
+
+void um_many_multiply(const um_many_kernel *kernel, const um_cpu_product *product, void *packed,
+                      int64_t first, int64_t end, int64_t panel_strips, void *sums) {
+    const layout sizes = measure(kernel, product);
+    chunk part = chunk_of(kernel, product, &sizes);
+    choose_tokens(&part, 0, sizes.vectors, packed);
+    part.panel_strips = panel_strips;
+    part.sums = sums;
+    multiply_strips(&part, 0, first, end);
 }

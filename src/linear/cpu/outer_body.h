@@ -52,15 +52,9 @@ static void multiply_outer(const void *tile, const void *packed, int64_t vectors
     }
 }
 
-static const um_many_kernel many_kernel = {
-    .lanes = UM_LANES,
-    .word_values = WORD_VALUES,
-    .slab_words = SLAB_WORDS,
-    .panel_strips = PANEL_STRIPS,
-    .pack = pack,
-    .decode = decode,
-    .multiply = multiply_outer,
-    .store = store,
-};
+#define OUTER_KERNEL                                                                               \
+    .lanes = UM_LANES, .word_values = WORD_VALUES, .slab_words = SLAB_WORDS,                       \
+    .panel_strips = PANEL_STRIPS, .pack = pack, .decode = decode, .multiply = multiply_outer,      \
+    .store = store
 
 #endif

@@ -1,46 +1,57 @@
-#include "linear/cpu/few.h"
-#include "linear/cpu/kernels.h"
-#include "linear/cpu/many.h"
+#include "linear/cpu/multipliers.h"
 #include "linear/reference.h"
 
-static const um_linear_job *linear(const um_job *job) { return (const um_linear_job *)job; }
-
-/* Beyond this, decoding the weights once for all tokens repays storing them. */
-static bool up_to_12_tokens(const um_job *job) { return linear(job)->m <= 12; }
-
-#if defined(__x86_64__)
-static bool few_bf16(const um_job *job) {
-    return linear(job)->dtype == UM_BF16 && um_few_fits(job);
+static um_cpu_product shape_of(const um_job *job) {
+    const um_linear_job *linear = (const um_linear_job *)job;
+    return (um_cpu_product){.packed = &linear->weight,
+                            .m = linear->m,
+                            .n = linear->n,
+                            .k = linear->k,
+                            .backward = linear->backward,
+                            .dtype = linear->dtype,
+                            .in_dtype = linear->dtype,
+                            .out_dtype = linear->dtype};
 }
-static bool many_bf16(const um_job *job) {
-    return linear(job)->dtype == UM_BF16 && um_many_fits(job);
-}
-static bool amx_suits(const um_job *job) { return linear(job)->m > 4 || !um_few_fits(job); }
-static bool dot_suits(const um_job *job) { return um_cpu_has_fast_bf16_dot(); }
-static bool few_dot_suits(const um_job *job) { return dot_suits(job) && up_to_12_tokens(job); }
-#endif
 
-/* Name, needs, fits, suits, workspace, run. */
+static bool fits(const um_job *job) {
+    const um_cpu_product shape = shape_of(job);
+    return ((const um_multiplier *)job->variant)->fits(&shape);
+}
+
+static bool suits(const um_job *job) {
+    const um_cpu_product shape = shape_of(job);
+    return ((const um_multiplier *)job->variant)->suits(&shape);
+}
+
+static int64_t workspace(const um_job *job) {
+    const um_multiplier *multiplier = job->variant;
+    const um_cpu_product shape = shape_of(job);
+    return multiplier->few ? shape.m * multiplier->few->token_bytes(shape.k)
+                           : um_many_workspace(multiplier->many, &shape);
+}
+
+static um_status run(const um_job *job) {
+    const um_linear_job *linear = (const um_linear_job *)job;
+    const um_multiplier *multiplier = job->variant;
+    um_decoder weight;
+    um_decoder_init(&weight, &linear->weight, true);
+    um_cpu_product product = shape_of(job);
+    product.weight = &weight;
+    product.in = um_buffer_pointer(linear->in);
+    product.bias = um_buffer_pointer(linear->bias);
+    product.out = um_buffer_pointer(linear->out);
+    if (multiplier->few)
+        um_few_run(job, multiplier->few, &product);
+    else
+        um_many_run(job, multiplier->many, &product);
+    return UM_OK;
+}
+
+#define ROW(name, needs, ...)                                                                      \
+    {name, needs, fits, suits, workspace, run, &(const um_multiplier){__VA_ARGS__}},
+
 const um_kernel um_linear_cpu_kernels[] = {
-#if defined(__x86_64__)
-    {"q4_many_amx", UM_AMX, many_bf16, amx_suits, um_linear_many_amx_bytes, um_linear_many_amx},
-    {"q4_few_avx512_bf16", UM_AVX512_BF16, few_bf16, few_dot_suits, um_few_workspace,
-     um_linear_few_avx512_bf16},
-    {"q4_many_avx512_bf16", UM_AVX512_BF16, many_bf16, dot_suits, um_linear_many_avx512_bf16_bytes,
-     um_linear_many_avx512_bf16},
-    {"q4_few_avx512", UM_AVX512, um_few_fits, up_to_12_tokens, um_few_workspace,
-     um_linear_few_avx512},
-    {"q4_many_avx512", UM_AVX512, um_many_fits, NULL, um_linear_many_avx512_bytes,
-     um_linear_many_avx512},
-    {"q4_few_avx2", UM_AVX2, um_few_fits, up_to_12_tokens, um_few_workspace, um_linear_few_avx2},
-    {"q4_many_avx2", UM_AVX2, um_many_fits, NULL, um_linear_many_avx2_bytes, um_linear_many_avx2},
-#elif defined(__aarch64__)
-    {"q4_few_neon", UM_NEON, um_few_fits, up_to_12_tokens, um_few_workspace, um_linear_few_neon},
-    {"q4_many_neon", UM_NEON, um_many_fits, NULL, um_linear_many_neon_bytes, um_linear_many_neon},
-#endif
-    {"q4_few_portable", 0, um_few_fits, up_to_12_tokens, um_few_workspace, um_linear_few_portable},
-    {"q4_many_portable", 0, um_many_fits, NULL, um_linear_many_portable_bytes,
-     um_linear_many_portable},
+    UM_MULTIPLIERS(ROW) /* and then */
     {.name = "reference", .run = um_linear_reference},
     {0},
 };

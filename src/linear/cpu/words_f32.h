@@ -2,6 +2,8 @@
 #ifndef UM_LINEAR_CPU_WORDS_F32_H
 #define UM_LINEAR_CPU_WORDS_F32_H
 
+#include "quant/cpu/group_body.h"
+
 enum { WORD_VALUES = 1, VECTOR_VALUES = UM_LANES, GROUP_WORD_VECTORS = UM_GROUP_VECTORS };
 
 UM_INLINE um_vec dot(um_vec a, um_vec b, um_vec sum) { return um_vec_fma(a, b, sum); }
@@ -14,9 +16,9 @@ UM_INLINE um_vec load_words(const void *array, int32_t dtype, int64_t index, int
     return um_vec_load_some(array, dtype, index, count);
 }
 
-UM_INLINE void decode_words(const um_table *table, const uint8_t *bytes, float scale,
-                            um_vec words[GROUP_WORD_VECTORS]) {
-    um_table_decode(table, bytes, scale, words);
+UM_INLINE void decode_words(const um_table *table, int32_t format, const uint8_t *bytes,
+                            um_group_scales scales, um_vec words[GROUP_WORD_VECTORS]) {
+    decode_group(table, format, bytes, scales, words);
 }
 
 /* For WORD_VALUES decoded groups, the words that join their values at [first, first + lanes). */

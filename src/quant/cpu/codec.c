@@ -29,9 +29,11 @@ static void add_scales(encoding *all, int64_t first, int64_t end) {
 static void encode_range(void *argument, int32_t worker, int64_t first, int64_t end) {
     encoding *all = argument;
     const um_packed *packed = &all->job->packed;
-    int64_t whole_end = um_min(end, packed->count >> packed->block_shift);
+    int64_t whole_end = um_min(end, packed->count / UM_GROUP * UM_GROUP >> packed->block_shift);
     bool non_finite = all->encode(all->job, first, whole_end, all->scales);
-    if (whole_end < end)
+    if (whole_end < end && um_format_is_microscaled(packed->format))
+        non_finite |= !um_mx_quantize_block(all->job, whole_end);
+    else if (whole_end < end)
         all->scales[whole_end] = um_quantize_block(all->job, whole_end, &non_finite);
     if (non_finite)
         all->non_finite = true;
@@ -93,7 +95,7 @@ um_status um_dequantize_with(const um_job *job, um_decode_groups decode) {
     const um_packed *packed = &dequantize->packed;
     decoding all = {
         .decode = decode, .out = um_buffer_pointer(dequantize->out), .dtype = dequantize->dtype};
-    um_decoder_init(&all.decoder, packed);
+    um_decoder_init(&all.decoder, packed, false);
     int32_t threads = um_threads_for(job->call, packed->count, RANGE_VALUES);
     int64_t groups = packed->count / UM_GROUP;
     um_parallel_ranges(job->call, threads, groups, RANGE_VALUES / UM_GROUP, decode_range, &all);

@@ -4,8 +4,9 @@
 
 #include "quant/cpu/decoder.h"
 
-/* Encodes the whole blocks [first, end) into the job's data and scales[first, end). Returns
- * whether it met a NaN or an infinity. */
+/* Encodes the whole blocks [first, end) into the job's data and scales[first, end); those of a
+ * microscaled format fill whole groups, and their scales go to the job's. Returns whether it met a
+ * NaN or an infinity. */
 typedef bool (*um_encode_blocks)(const um_quantize_job *job, int64_t first, int64_t end,
                                  float *scales);
 

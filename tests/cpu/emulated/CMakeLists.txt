@@ -10,14 +10,15 @@ if(NOT SIMDE_INCLUDE_DIR)
   return()
 endif()
 
-set(emulated_kernels quant/cpu/avx512.c linear/cpu/avx512.c linear/cpu/avx512_bf16.c linear/cpu/amx.c)
+set(emulated_kernels quant/cpu/avx512.c linear/cpu/avx512.c linear/cpu/avx512_bf16.c
+                     linear/cpu/avx512_vnni.c linear/cpu/amx.c)
 list(TRANSFORM emulated_kernels PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_executable(conformance_emulated
   ../../conformance/main.c
   features.c
   tiles.c
   ${emulated_kernels}
-  "$<FILTER:$<TARGET_OBJECTS:unmoat_objects>,EXCLUDE,/(avx512|avx512_bf16|amx|features)\\.c\\.o$>")
+  "$<FILTER:$<TARGET_OBJECTS:unmoat_objects>,EXCLUDE,/(avx512|avx512_bf16|avx512_vnni|amx|features)\\.c\\.o$>")
 # Unrolled, the emulated vectors take minutes to compile.
 set_source_files_properties(${emulated_kernels} PROPERTIES
   COMPILE_OPTIONS "-O1;-Wno-psabi;-isystem;${CMAKE_CURRENT_SOURCE_DIR}"

@@ -1,0 +1,239 @@
+/* An ISA's um_few_kernel for MXFP4, in integers. Twice an e2m1 value is a whole number, so one byte
+ * shuffle looks up a vector of weights, and byte dot products multiply them.
+ *
+ * The 32 activations under a block become 16-bit multiples of that block's own power of two, as two
+ * planes of bytes. Most are exact; those far below the block's largest may lose bits. So each
+ * output carries a bound on what was lost, and if that is not well inside the error that products
+ * are allowed, or is not finite, the output is summed again in f32.
+ *
+ * A span is one block for each lane. Its 16-byte blocks are loaded in order and transposed within
+ * each 128 bits, so that a lane's sums all belong to one block. A row's last span ends where the
+ * row does, with zeros for the blocks that it repeats. Needs a whole span in a row.
+ *
+ * The ISA's file defines the functions declared here. */
+#ifndef UM_LINEAR_CPU_INTEGER_BODY_H
+#define UM_LINEAR_CPU_INTEGER_BODY_H
+
+#include <math.h>
+
+#include "linear/cpu/few.h"
+#include "linear/cpu/store_body.h"
+
+/* These three work within each 128 bits. A negative index gives 0. */
+UM_INLINE um_uvec even_words(um_uvec a, um_uvec b);
+UM_INLINE um_uvec odd_words(um_uvec a, um_uvec b);
+UM_INLINE um_uvec shuffle_bytes(um_uvec bytes, um_uvec indices);
+/* UM_LANES bytes, as often as they fit. */
+UM_INLINE um_uvec repeat_bytes(const uint8_t *bytes);
+/* Adds unsigned weights times signed activations to sums of the ISA's own form, which may wrap. */
+UM_INLINE um_ivec add_products(um_ivec sums, um_uvec weights, um_uvec activations);
+UM_INLINE um_ivec negate_sums(um_ivec sums);
+/* 256 * high + low, for each lane. */
+UM_INLINE um_ivec join_sums(um_ivec high, um_ivec low);
+
+enum {
+    QUARTERS = UM_LANES / 4, /* of 128 bits, in a vector */
+    SPAN_VECTORS = 8,        /* of a byte to each weight */
+    SPAN_BYTES = UM_LANES * UM_GROUP_BYTES,
+    WEIGHT_OFFSET = 12, /* the largest doubled weight; adding it makes them all unsigned */
+    INTEGER_PREFETCH_BYTES = 4096
+};
+
+typedef struct {
+    um_uvec high[SPAN_VECTORS], low[SPAN_VECTORS];
+    um_ivec high_start, low_start; /* sums that cancel the weights' offset */
+    um_vec step;                   /* what a unit of the sums is worth, before the block's scale */
+    um_vec least_sum; /* one this large, in those units, would alone excuse the block's lost bits */
+} span;
+
+UM_INLINE int64_t block_in_lane(int lane) { return lane % 4 * QUARTERS + lane / 4; }
+
+UM_INLINE um_vec magnitude(um_vec v) { return (um_vec)((um_uvec)v & 0x7fffffff); }
+
+static int64_t integer_token_bytes(int64_t k) {
+    return um_ceil_div(k / UM_GROUP, UM_LANES) * (int64_t)sizeof(span);
+}
+
+/* Lost bits may move an output by this part of the sum of its terms' magnitudes. With the result's
+ * own rounding that is at most three quarters of what is allowed. */
+UM_INLINE float allowed_loss(int32_t dtype) { return dtype == UM_BF16 ? 0x1p-9f : 0x1p-10f; }
+
+/* values[i] holds activation i of each lane's block. */
+UM_INLINE void split_span(const um_vec values[UM_GROUP], int32_t dtype, span *to) {
+    const int32_t infinite = 0x7f800000, step_bits = 14 << 23, least_exponent = 16 << 23;
+    const int32_t least_normal = 1 << 23;
+    const int32_t headroom = 1 << 17; /* the planes reach only 127 * 257 */
+    const float rounder = 0x1.8p23f;
+    um_ivec largest = {0};
+    for (int i = 0; i < UM_GROUP; i++)
+        largest = um_vec_max(largest, (um_ivec)magnitude(values[i]));
+    const um_ivec bounded = um_vec_min(largest, infinite + (um_ivec){0});
+    const um_ivec exponent =
+        um_vec_max((bounded + headroom) & infinite, least_exponent + (um_ivec){0});
+    const um_vec per_step = (um_vec)((254 << 23) - (exponent - step_bits));
+    const um_uvec offsets = WEIGHT_OFFSET * 0x01010101 + (um_uvec){0};
+    um_ivec high_sums = {0}, low_sums = {0};
+    um_vec lost = {0};
+    for (int v = 0; v < SPAN_VECTORS; v++) {
+        um_uvec high = {0}, low = {0};
+        UM_UNROLL
+        for (int byte = 0; byte < 4; byte++) {
+            const um_vec value = values[v / 2 * 8 + 2 * byte + v % 2], exact = value * per_step;
+            const um_ivec vanished = (exact == 0) & (value != 0);
+            const um_vec whole = exact + rounder; /* its low 16 bits are the integer */
+            lost +=
+                (um_vec)((um_ivec)magnitude(exact - (whole - rounder)) | (vanished & least_normal));
+            high |= (((um_uvec)whole + 128) >> 8 & 255) << 8 * byte;
+            low |= ((um_uvec)whole & 255) << 8 * byte;
+        }
+        to->high[v] = high;
+        to->low[v] = low;
+        high_sums = add_products(high_sums, offsets, high);
+        low_sums = add_products(low_sums, offsets, low);
+    }
+    to->high_start = negate_sums(high_sums);
+    to->low_start = negate_sums(low_sums);
+    to->step = (um_vec)((exponent - step_bits) & (largest != 0)) * 0.5f;
+    to->least_sum = lost * (WEIGHT_OFFSET / allowed_loss(dtype));
+}
+
+/* The layout is [token][span]. */
+static void arrange_integers(const um_cpu_product *product, int64_t token, void *arranged) {
+    const int64_t blocks = product->k / UM_GROUP, start = um_in_start(product, token);
+    span *to = (span *)arranged + token * um_ceil_div(blocks, UM_LANES);
+    for (int64_t fresh = 0; fresh < blocks; fresh += UM_LANES) {
+        um_vec values[UM_GROUP];
+        for (int i = 0; i < UM_GROUP; i += UM_LANES) {
+            for (int lane = 0; lane < UM_LANES; lane++) {
+                const int64_t block = um_min(fresh, blocks - UM_LANES) + block_in_lane(lane);
+                values[i + lane] = block < fresh
+                                       ? (um_vec){0}
+                                       : um_vec_load_floats(product->in, product->in_dtype,
+                                                            start + block * UM_GROUP + i);
+            }
+            um_vec_transpose(values + i);
+        }
+        split_span(values, product->dtype, to++);
+    }
+}
+
+/* Vector 2j has the low nibbles of each block's word j, and vector 2j + 1 the high ones. */
+UM_INLINE void look_up_span(const uint8_t *bytes, um_uvec weights[SPAN_VECTORS]) {
+    static const uint8_t offset_weights[16] = {12, 13, 14, 15, 16, 18, 20, 24,
+                                               12, 11, 10, 9,  8,  6,  4,  0};
+    um_uvec table, rows[4];
+    UM_UNROLL
+    for (int lane = 0; lane < UM_LANES; lane++) {
+        const uint8_t *word = offset_weights + lane % 4 * 4;
+        table[lane] = (uint32_t)(word[0] | word[1] << 8 | word[2] << 16 | word[3] << 24);
+    }
+    UM_UNROLL
+    for (int i = 0; i < 4; i++) {
+        rows[i] = (um_uvec)um_vec_load(bytes + i * sizeof(um_vec));
+    }
+    const um_uvec evens[2] = {even_words(rows[0], rows[1]), even_words(rows[2], rows[3])};
+    const um_uvec odds[2] = {odd_words(rows[0], rows[1]), odd_words(rows[2], rows[3])};
+    const um_uvec words[4] = {even_words(evens[0], evens[1]), even_words(odds[0], odds[1]),
+                              odd_words(evens[0], evens[1]), odd_words(odds[0], odds[1])};
+    UM_UNROLL
+    for (int v = 0; v < SPAN_VECTORS; v++)
+        weights[v] = shuffle_bytes(table, words[v / 2] >> v % 2 * 4 & 0x0f0f0f0f);
+}
+
+/* Code 0 gives zero, and code 255 infinity. */
+UM_INLINE um_vec span_scales(const uint8_t *codes) {
+    um_uvec to_top_byte;
+    UM_UNROLL
+    for (int lane = 0; lane < UM_LANES; lane++)
+        to_top_byte[lane] = (uint32_t)block_in_lane(lane) << 24 | 0xffffff;
+    return (um_vec)(shuffle_bytes(repeat_bytes(codes), to_top_byte) >> 1);
+}
+
+typedef struct {
+    um_vec value;
+    um_vec margin; /* the sum of the blocks' magnitudes, less what would excuse their lost bits */
+} row_sums;
+
+UM_INLINE void add_span(row_sums *sums, const uint8_t *bytes, const uint8_t *codes, const span *x,
+                        int64_t spans, int64_t tokens) {
+    um_uvec weights[SPAN_VECTORS];
+    UM_UNROLL
+    for (int line = 0; line < SPAN_BYTES; line += 64)
+        um_prefetch(bytes, INTEGER_PREFETCH_BYTES + line);
+    look_up_span(bytes, weights);
+    const um_vec scales = span_scales(codes);
+    for (int64_t t = 0; t < tokens; t++, x += spans) {
+        um_ivec high = x->high_start, low = x->low_start;
+        UM_UNROLL
+        for (int v = 0; v < SPAN_VECTORS; v++) {
+            high = add_products(high, weights[v], x->high[v]);
+            low = add_products(low, weights[v], x->low[v]);
+        }
+        const um_vec sum = __builtin_convertvector(join_sums(high, low), um_vec);
+        const um_vec unit = scales * x->step;
+        sums[t].value = um_vec_fma(sum, unit, sums[t].value);
+        sums[t].margin = um_vec_fma(magnitude(sum) - x->least_sum, unit, sums[t].margin);
+    }
+}
+
+__attribute__((noinline)) static float sum_in_floats(const um_cpu_product *product, int64_t token,
+                                                     const uint8_t *bytes, const uint8_t *codes) {
+    const um_table table = um_table_load(&product->weight->lookup);
+    const int64_t start = um_in_start(product, token);
+    um_vec sums[UM_GROUP_VECTORS] = {0}, weights[UM_GROUP_VECTORS];
+    for (int64_t at = 0; at < product->k; at += UM_GROUP) {
+        um_table_decode(&table, bytes + at / 2, true, product->weight->microscales[*codes++],
+                        weights);
+        UM_UNROLL
+        for (int64_t v = 0; v < UM_GROUP_VECTORS; v++)
+            sums[v] = um_vec_fma(
+                weights[v],
+                um_vec_load_floats(product->in, product->in_dtype, start + at + v * UM_LANES),
+                sums[v]);
+    }
+    for (int v = 1; v < UM_GROUP_VECTORS; v++)
+        sums[0] += sums[v];
+    return um_vec_sum(sums[0]);
+}
+
+UM_INLINE void multiply_integer_tile(const um_cpu_product *product, const span *arranged,
+                                     int64_t first_token, int64_t tokens, int64_t first_row,
+                                     int64_t rows) {
+    const int64_t blocks = product->k / UM_GROUP, spans = um_ceil_div(blocks, UM_LANES);
+    float outputs[UM_FEW_TOKENS][UM_FEW_BATCH_ROWS];
+    uint8_t gathered[UM_FEW_MOST_SCALES];
+    for (int64_t row = 0; row < rows; row++) {
+        const int64_t stacked_row = product->first_row + first_row + row;
+        const uint8_t *bytes = product->weight->data + stacked_row * blocks * UM_GROUP_BYTES;
+        const uint8_t *codes = um_row_scale_codes(product->weight, stacked_row, gathered);
+        const span *x = arranged + first_token * spans;
+        row_sums sums[UM_FEW_TOKENS] = {0};
+        for (int64_t fresh = 0; fresh < blocks; fresh += UM_LANES, x++) {
+            const int64_t block = um_min(fresh, blocks - UM_LANES);
+            add_span(sums, bytes + block * UM_GROUP_BYTES, codes + block, x, spans, tokens);
+        }
+        for (int64_t t = 0; t < tokens; t++) {
+            const float margin = um_vec_sum(sums[t].margin);
+            outputs[t][row] = margin >= 0 && margin < INFINITY
+                                  ? um_vec_sum(sums[t].value)
+                                  : sum_in_floats(product, first_token + t, bytes, codes);
+        }
+    }
+    for (int64_t t = 0; t < tokens; t++)
+        store_token(product, first_token + t, first_row, rows, outputs[t]);
+}
+
+static void multiply_integers(const um_cpu_product *product, const void *arranged, int64_t first,
+                              int64_t end) {
+    for (int64_t row = first; row < end; row += UM_FEW_BATCH_ROWS)
+        for (int64_t token = 0; token < product->m; token += UM_FEW_TOKENS) {
+            const int64_t tokens = um_min(UM_FEW_TOKENS, product->m - token);
+            const int64_t rows = um_min(UM_FEW_BATCH_ROWS, end - row);
+            if (tokens == 1)
+                multiply_integer_tile(product, arranged, token, 1, row, rows);
+            else
+                multiply_integer_tile(product, arranged, token, tokens, row, rows);
+        }
+}
+
+#endif
