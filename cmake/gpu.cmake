@@ -12,7 +12,9 @@ set(UNMOAT_PORTABLE_KERNELS
   src/quant/gpu/kernels/quantize.c
   src/linear/gpu/kernels/linear_portable.c
   src/linear/gpu/kernels/persistent_portable.c)
-set(UNMOAT_MATRIX_KERNELS src/linear/gpu/kernels/linear_matrix.c)
+set(UNMOAT_MATRIX_KERNELS
+  src/linear/gpu/kernels/linear_matrix.c
+  src/linear/gpu/kernels/persistent_matrix.c)
 
 # The kernel files of a um_target, such as SM90.
 function(kernel_files family result)

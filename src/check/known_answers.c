@@ -10,25 +10,52 @@
 #include "unmoat/linear.h"
 
 /* Several tiles and a tail each way, and enough of k to be split and to go round the ring. */
-enum { MOST_TOKENS = 61, N = 72, K = 1088, SMALL_BLOCK = 32, WORKSPACE_BYTES = N * K * 2 };
+enum { N = 72, MOST_K = 1088, SMALL_BLOCK = 32, WORKSPACE_BYTES = N * MOST_K * 2 };
+enum { MOST_INPUTS = 61 * MOST_K, MOST_OUTPUTS = 125 * 160 };
 
-static const int token_counts[] = {5, 13, 29, MOST_TOKENS}; /* one for each size of the kernel */
-static const char tuned_kernel[] = "q4_matrix";
+typedef struct {
+    const char *kernel;
+    int32_t format, block, tokens, k;
+    bool backward;
+} check;
+
+/* Every entry point, and each decode that has instructions of its own. */
+static const check checks[] = {
+    {"q4_matrix", UM_NF4, 32, 5, MOST_K, false},
+    {"q4_matrix", UM_NF4, 64, 5, MOST_K, false},
+    {"q4_matrix", UM_NF4, 32, 13, MOST_K, false},
+    {"q4_matrix", UM_NF4, 64, 13, MOST_K, false},
+    {"q4_matrix", UM_NF4, 32, 29, MOST_K, false},
+    {"q4_matrix", UM_NF4, 64, 29, MOST_K, false},
+    {"q4_matrix", UM_NF4, 32, 61, MOST_K, false},
+    {"q4_matrix", UM_NF4, 64, 61, MOST_K, false},
+    {"q4_persistent", UM_NF4, 64, 13, 544, false},
+    {"q4_persistent", UM_MXFP4, 32, 13, 544, false},
+    {"q4_persistent", UM_NF4, 64, 125, 160, false},
+    {"q4_persistent", UM_MXFP4, 32, 125, 160, false},
+    {"q4_persistent", UM_NF4, 64, 125, 160, true},
+    {"q4_persistent", UM_MXFP4, 32, 125, 160, true},
+};
 
 /* The same on the host and on the device. Every member's size is a multiple of 16. */
 typedef struct {
-    uint8_t data[N * K / 2];
-    float scales[N * K / SMALL_BLOCK];
-    uint16_t x[MOST_TOKENS * K], y[MOST_TOKENS * N];
+    uint8_t data[N * MOST_K / 2];
+    float scales[N * MOST_K / SMALL_BLOCK];
+    uint8_t mx_scales[N * MOST_K / SMALL_BLOCK];
+    uint16_t x[MOST_INPUTS], y[MOST_OUTPUTS];
 } operands;
 
 typedef struct {
     um_device device;
     void *memory; /* the operands, then the workspace */
+    const check *check;
     operands host;
-    float x[MOST_TOKENS * K];
-    float expected[MOST_TOKENS * N];
+    float x[MOST_INPUTS];
+    float expected[MOST_OUTPUTS];
 } trial;
+
+static int depth_of(const check *c) { return c->backward ? N : c->k; }
+static int outputs_of(const check *c) { return c->backward ? c->k : N; }
 
 static uint32_t next_random(uint32_t *state) {
     *state = *state * 1664525u + 1013904223u;
@@ -40,24 +67,34 @@ static void make_inputs(trial *t) {
     uint32_t state = 1;
     for (int i = 0; i < UM_COUNT(t->host.data); i++)
         t->host.data[i] = (uint8_t)next_random(&state);
-    for (int i = 0; i < UM_COUNT(t->host.scales); i++)
+    for (int i = 0; i < UM_COUNT(t->host.scales); i++) {
         t->host.scales[i] = (float)(next_random(&state) + 64) / 256;
+        t->host.mx_scales[i] = (uint8_t)(next_random(&state) % 4 + 123);
+    }
     for (int i = 0; i < UM_COUNT(t->x); i++)
         t->x[i] = ((float)next_random(&state) - 128) / 128;
 }
 
-static void work_out_answer(trial *t, int block) {
-    const float *table = um_format_table(UM_NF4);
-    for (int row = 0; row < N; row++) {
-        float weights[K];
-        for (int k = 0, i = row * K; k < K; k++, i++)
-            weights[k] =
-                table[t->host.data[i / 2] >> (i % 2 ? 0 : 4) & 15] * t->host.scales[i / block];
-        for (int token = 0; token < MOST_TOKENS; token++) {
+static float weight_at(const trial *t, int i) {
+    const bool is_mx = t->check->format == UM_MXFP4;
+    const int code = t->host.data[i / 2] >> (i % 2 == is_mx ? 4 : 0) & 15;
+    const int block = i / t->check->block;
+    return um_format_table(t->check->format)[code] *
+           (is_mx ? ldexpf(1, t->host.mx_scales[block] - 127) : t->host.scales[block]);
+}
+
+static void work_out_answer(trial *t) {
+    const check *c = t->check;
+    const int depth = depth_of(c), outputs = outputs_of(c);
+    for (int output = 0; output < outputs; output++) {
+        float weights[MOST_K];
+        for (int step = 0; step < depth; step++)
+            weights[step] = weight_at(t, c->backward ? step * c->k + output : output * c->k + step);
+        for (int token = 0; token < c->tokens; token++) {
             float sum = 0;
-            for (int k = 0; k < K; k++)
-                sum += weights[k] * t->x[token * K + k];
-            t->expected[token * N + row] = sum;
+            for (int step = 0; step < depth; step++)
+                sum += weights[step] * t->x[token * depth + step];
+            t->expected[token * outputs + output] = sum;
         }
     }
 }
@@ -69,66 +106,75 @@ static um_tensor matrix_at(const trial *t, size_t offset, int32_t dtype, int64_t
     return tensor;
 }
 
-static um_status multiply(trial *t, int block, int32_t dtype, int tokens) {
-    for (int i = 0; i < tokens * K; i++)
+static um_status multiply(trial *t, int32_t dtype) {
+    const check *c = t->check;
+    const int blocks = N * c->k / c->block;
+    for (int i = 0; i < c->tokens * depth_of(c); i++)
         um_store_float(t->host.x, dtype, i, t->x[i]);
     memset(t->host.y, 0xff, sizeof t->host.y);
     UM_TRY(um_memory_write(t->device, t->memory, 0, &t->host, sizeof t->host, NULL));
     const um_quantized weight = {
         .size = sizeof weight,
-        .format = UM_NF4,
-        .block = block,
+        .format = c->format,
+        .block = c->block,
         .ndim = 2,
-        .shape = {N, K},
-        .data = matrix_at(t, offsetof(operands, data), UM_U8, N, K / 2),
-        .scales = matrix_at(t, offsetof(operands, scales), UM_F32, N, K / block),
+        .shape = {N, c->k},
+        .data = matrix_at(t, offsetof(operands, data), UM_U8, N, c->k / 2),
+        .scales = c->format == UM_MXFP4
+                      ? matrix_at(t, offsetof(operands, mx_scales), UM_U8, 1, blocks)
+                      : matrix_at(t, offsetof(operands, scales), UM_F32, 1, blocks),
     };
-    const um_tensor x = matrix_at(t, offsetof(operands, x), dtype, tokens, K);
-    const um_tensor y = matrix_at(t, offsetof(operands, y), dtype, tokens, N);
+    const um_tensor x = matrix_at(t, offsetof(operands, x), dtype, c->tokens, depth_of(c));
+    const um_tensor y = matrix_at(t, offsetof(operands, y), dtype, c->tokens, outputs_of(c));
     const um_call call = {.size = sizeof call,
-                          .kernel = tuned_kernel,
+                          .kernel = c->kernel,
                           .workspace = t->memory,
                           .workspace_offset_bytes = sizeof(operands),
                           .workspace_bytes = WORKSPACE_BYTES};
-    UM_TRY(um_linear(&x, &weight, NULL, &y, &call));
+    UM_TRY(c->backward ? um_linear_backward(&x, &weight, &y, &call)
+                       : um_linear(&x, &weight, NULL, &y, &call));
     return um_memory_read(t->device, t->memory, offsetof(operands, y), t->host.y, sizeof t->host.y,
                           NULL);
 }
 
-static um_status check_case(trial *t, int block, int32_t dtype, int tokens) {
-    UM_TRY(multiply(t, block, dtype, tokens));
+static um_status check_dtype(trial *t, int32_t dtype) {
+    const check *c = t->check;
+    UM_TRY(multiply(t, dtype));
     double error = 0, size = 0;
-    for (int i = 0; i < tokens * N; i++) {
+    for (int i = 0; i < c->tokens * outputs_of(c); i++) {
         double difference = um_load_float(t->host.y, dtype, i) - t->expected[i];
         error += difference * difference;
         size += (double)t->expected[i] * t->expected[i];
     }
     if (sqrt(error / size) <= (dtype == UM_F16 ? 1e-3 : 5e-3))
         return UM_OK;
-    return um_fail(UM_DEVICE_FAULT, "a relative error of %.2g for %d tokens of %s in blocks of %d",
-                   sqrt(error / size), tokens, um_dtype_name(dtype), block);
+    return um_fail(UM_DEVICE_FAULT,
+                   "a relative error of %.2g for %d tokens of %s, %s through %s in blocks of %d",
+                   sqrt(error / size), c->tokens, um_dtype_name(dtype),
+                   c->backward ? "backward" : "forward", c->format == UM_MXFP4 ? "MXFP4" : "NF4",
+                   c->block);
 }
 
 static um_status check_all(trial *t) {
     make_inputs(t);
-    for (int block = SMALL_BLOCK; block <= 2 * SMALL_BLOCK; block *= 2) {
-        work_out_answer(t, block);
-        for (int i = 0; i < UM_COUNT(token_counts); i++) {
-            UM_TRY(check_case(t, block, UM_F16, token_counts[i]));
-            UM_TRY(check_case(t, block, UM_BF16, token_counts[i]));
-        }
+    for (int i = 0; i < UM_COUNT(checks); i++) {
+        t->check = &checks[i];
+        work_out_answer(t);
+        UM_TRY(check_dtype(t, UM_F16));
+        UM_TRY(check_dtype(t, UM_BF16));
     }
     return UM_OK;
 }
 
-static void distrust(um_context *context) {
+/* The kernels share their matrix tile, so none is trusted once one has failed. */
+static void distrust(um_context *context, const char *kernel) {
     char *warning = context->info.warning;
     size_t used = strlen(warning);
     snprintf(
         warning + used, sizeof context->info.warning - used,
         "%skernel %s failed its known-answer check on %s (%.200s), so the slower portable kernels "
         "take its place; please report this, with the output of `unmoat doctor --json`",
-        used ? "; " : "", tuned_kernel, context->info.architecture, um_last_error());
+        used ? "; " : "", kernel, context->info.architecture, um_last_error());
     context->features &= ~(uint32_t)UM_MATRIX;
 }
 
@@ -139,6 +185,7 @@ um_status um_check_known_answers(um_context *context) {
     if (!t)
         return um_fail(UM_OUT_OF_MEMORY, "out of memory on the host while checking a device");
     t->device = context->device;
+    t->check = checks;
     um_status status =
         um_memory_allocate(t->device, sizeof(operands) + WORKSPACE_BYTES, &t->memory);
     if (status == UM_OK)
@@ -146,7 +193,7 @@ um_status um_check_known_answers(um_context *context) {
     /* A lack of memory or an old driver says nothing about the kernel; the next call tries again.
      */
     if (status != UM_OK && status != UM_OUT_OF_MEMORY && status != UM_UNAVAILABLE) {
-        distrust(context);
+        distrust(context, t->check->kernel);
         status = UM_OK;
     }
     if (t->memory)

@@ -45,6 +45,8 @@ static const struct {
     {UM_CLUSTERS, "clusters"},
     {UM_BLAS, "blas"},
     {UM_HOPPER, "hopper"},
+    {UM_BLAS_BF16, "blas_bf16"},
+    {UM_SCALED_MFMA, "scaled_mfma"},
 };
 
 /* A child forked while another thread was opening a device must not inherit the lock held. */

@@ -6,7 +6,7 @@
  *       UM_AT(a) is the buffer's pointer (NULL if absent), UM_GIVEN_ARGS points to the scalars,
  *       and UM_GIVEN_SHARED to the launch's shared memory, aligned to 16 bytes
  *   UM_INLINE, UM_UNROLL, UM_NO_UNROLL; the address spaces UM_GLOBAL, UM_LDS and UM_CONSTANT
- *   um_thread, um_block, um_blocks, um_barrier
+ *   um_thread, um_block, um_blocks, um_barrier (which orders shared memory)
  *   um_exchange(value, mask)   from lane ^ mask, for mask < UM_EXCHANGE_WIDTH; the wave calls it
  *   um_f32_bits, um_bits_f32, um_fma, um_fmax, um_fabs, um_reciprocal (IEEE), um_exp (approximate)
  *   um_f16_to_f32, um_pack_f16
@@ -76,6 +76,22 @@ UM_INLINE int64_t um_min64(int64_t a, int64_t b) { return a < b ? a : b; }
 /* Keeps a value in a register, where the compiler would work it out again in every loop. */
 UM_INLINE int um_keep(int value) { return value; }
 #endif
+
+#ifndef UM_HAS_AWAIT
+/* Waits here for the load of this value, a thread's latest. Where loads arrive in order, a compiler
+ * that is unsure of an old one would otherwise wait for newer ones too. */
+UM_INLINE void um_await(uint32_t loaded) {}
+#endif
+
+#ifndef UM_HAS_WAVE_INDEX
+UM_INLINE int um_wave(void) { return (int)((uint32_t)um_thread() / UM_WAVE); }
+#endif
+
+/* With UM_HAS_PERMUTE, where `low` and `high` are a table of eight bytes:
+ *   um_permute(low, high, picks)                the four that a constant's nibbles name
+ *   um_look_up_nibbles(low, high, word, which)  those that the nibbles of half 0 or 1 of a word
+ *                                               name, by their low three bits
+ *   um_spread_nibbles(word, which)              those nibbles, each at the top of a byte */
 
 #ifndef UM_HAS_BYTE_DOT
 /* Byte `byte` of `word`, times a factor below 256, plus `addend`. */

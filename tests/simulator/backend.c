@@ -20,8 +20,9 @@ static um_status count(int32_t *devices) {
 
 static um_status open_simulated(um_context *context) {
     context->target = UM_TARGET;
-    context->features = (UM_TARGET_HAS_TILE(UM_TARGET) ? UM_MATRIX : 0) |
-                        (UM_TARGET == UM_TARGET_SM90 ? UM_CLUSTERS | UM_BLAS | UM_HOPPER : 0);
+    context->features =
+        (UM_TARGET_HAS_TILE(UM_TARGET) ? UM_MATRIX : 0) |
+        (UM_TARGET == UM_TARGET_SM90 ? UM_CLUSTERS | UM_BLAS | UM_BLAS_BF16 | UM_HOPPER : 0);
     context->info = (um_device_info){.evidence = UM_EVIDENCE_SIMULATOR,
                                      .units = UNITS,
                                      .wave_width = UM_TARGET_WAVE(UM_TARGET),

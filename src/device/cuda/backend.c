@@ -7,7 +7,7 @@
 #include "device/cuda/state.h"
 #include "kernel/targets.h"
 
-enum { CAPABILITY_RUN_ON_HARDWARE = 90 };
+enum { CAPABILITY_RUN_ON_HARDWARE = 90, CAPABILITY_WITH_BF16 = 80 };
 
 static um_status enter(const um_context *context) {
     const um_cuda_state *state = context->state;
@@ -96,12 +96,12 @@ static um_status measure_clusters(um_context *context) {
     return UM_OK;
 }
 
-static um_status attach(um_context *context, int device) {
+static um_status attach(um_context *context, int device, int capability) {
     um_cuda_state *state = context->state;
     UM_TRY(um_cuda_check(um_cuda.cuDevicePrimaryCtxRetain(&state->primary, device),
                          "open the CUDA device"));
     if (um_cuda_blas_found())
-        context->features |= UM_BLAS;
+        context->features |= UM_BLAS | (capability >= CAPABILITY_WITH_BF16 ? UM_BLAS_BF16 : 0);
     if (!(context->features & UM_CLUSTERS))
         return UM_OK;
     UM_TRY(enter(context));
@@ -118,7 +118,7 @@ static um_status open_cuda(um_context *context) {
     if (!state)
         return um_fail(UM_OUT_OF_MEMORY, "out of memory on the host while opening a CUDA device");
     um_modules_init(&state->modules, context, &um_cuda_loader);
-    um_status status = attach(context, device);
+    um_status status = attach(context, device, capability);
     if (status != UM_OK)
         free(state);
     return status;

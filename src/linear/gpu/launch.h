@@ -15,6 +15,11 @@ bool um_linear_matrix_fits(const um_job *base);
 int64_t um_linear_matrix_workspace(const um_job *job);
 um_status um_linear_matrix_run(const um_job *base);
 
+bool um_linear_persistent_fits(const um_job *base);
+/* It never splits k, so it needs many results to keep every unit busy. */
+bool um_linear_persistent_fills_device(const um_job *base);
+um_status um_linear_persistent_run(const um_job *base);
+
 bool um_linear_rows_fits(const um_job *job);
 um_status um_linear_rows_run(const um_job *base);
 um_status um_linear_tiled_run(const um_job *base);

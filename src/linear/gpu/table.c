@@ -19,20 +19,27 @@ static bool hopper_suits(const um_job *job) {
 }
 
 static bool matrix_suits(const um_job *job) {
-    return um_as_linear(job)->m <= MATRIX_MOST_TOKENS || !has_blas(job);
+    return um_as_linear(job)->m <= MATRIX_MOST_TOKENS ||
+           (!has_blas(job) && !um_linear_persistent_fills_device(job));
 }
 
 static bool blas_fits(const um_job *base) {
     const um_linear_job *job = um_as_linear(base);
-    /* Before the matrix units, BLAS has no bf16. */
-    bool has_dtype = job->dtype != UM_BF16 || base->context->features & UM_MATRIX;
+    bool has_dtype = job->dtype != UM_BF16 || base->context->features & UM_BLAS_BF16;
     return has_dtype && !um_format_is_microscaled(job->weight.format) && job->weight.count &&
            um_max(job->m, um_max(job->n, job->k)) <= INT32_MAX;
 }
 
+static bool blas_serves(const um_job *job) { return has_blas(job) && blas_fits(job); }
+
+static bool persistent_suits(const um_job *base) {
+    const um_linear_job *job = um_as_linear(base);
+    return !blas_serves(base) || (!job->backward && job->m <= MATRIX_MOST_TOKENS);
+}
+
 static bool rows_suits(const um_job *base) {
     const um_linear_job *job = um_as_linear(base);
-    if (!has_blas(base) || !blas_fits(base))
+    if (!blas_serves(base))
         return job->m <= ROWS_MOST_TOKENS_WITHOUT_BLAS;
     return job->m <= (job->dtype == UM_F32 ? ROWS_MOST_F32_TOKENS : ROWS_MOST_TOKENS);
 }
@@ -70,6 +77,11 @@ const um_kernel um_linear_gpu_kernels[] = {
      .suits = matrix_suits,
      .workspace = um_linear_matrix_workspace,
      .run = um_linear_matrix_run},
+    {.name = "q4_persistent",
+     .needs = UM_MATRIX,
+     .fits = um_linear_persistent_fits,
+     .suits = persistent_suits,
+     .run = um_linear_persistent_run},
     {.name = "q4_rows",
      .fits = um_linear_rows_fits,
      .suits = rows_suits,

@@ -6,20 +6,42 @@ const um_kernel um_route_gpu_kernels[] = {
     {0},
 };
 
+static bool grouped_matrix_fits(const um_job *job) {
+    return um_grouped_fits(job, &um_persistent_matrix);
+}
+
+static um_status grouped_matrix(const um_job *job) {
+    return um_grouped_run(job, &um_persistent_matrix);
+}
+
 static um_status grouped_portable(const um_job *job) {
     return um_grouped_run(job, &um_persistent_portable);
 }
 
 const um_kernel um_grouped_gpu_kernels[] = {
+    {.name = "q4_persistent",
+     .needs = UM_MATRIX,
+     .fits = grouped_matrix_fits,
+     .workspace = um_grouped_workspace,
+     .run = grouped_matrix},
     {.name = "q4_tiled", .workspace = um_grouped_workspace, .run = grouped_portable},
     {0},
 };
+
+static bool moe_matrix_fits(const um_job *job) { return um_moe_fits(job, &um_persistent_matrix); }
+
+static um_status moe_matrix(const um_job *job) { return um_moe_run(job, &um_persistent_matrix); }
 
 static um_status moe_portable(const um_job *job) {
     return um_moe_run(job, &um_persistent_portable);
 }
 
 const um_kernel um_moe_gpu_kernels[] = {
+    {.name = "q4_persistent",
+     .needs = UM_MATRIX,
+     .fits = moe_matrix_fits,
+     .workspace = um_moe_workspace,
+     .run = moe_matrix},
     {.name = "q4_tiled", .workspace = um_moe_workspace, .run = moe_portable},
     {0},
 };

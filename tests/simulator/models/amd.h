@@ -70,6 +70,15 @@ UM_INLINE void sim_wmma_gfx12(void *const *lanes, int wave) {
             ((sim_matrix_lane *)lanes[lane])->sums[i] += sim_dot(&m, lane / 16 * 8 + i, lane % 16);
 }
 
+UM_INLINE uint32_t sim_perm(uint32_t high, uint32_t low, uint32_t picks) {
+    uint32_t picked = 0;
+    if (picks & 0xf8f8f8f8u)
+        sim_fault("v_perm_b32 was asked for a sign or a constant, which this model lacks");
+    for (int i = 0; i < 4; i++, picks >>= 8)
+        picked |= ((picks & 4 ? high : low) >> 8 * (picks & 3) & 255) << 8 * i;
+    return picked;
+}
+
 #define SIM_MATRIX(instruction, is_f16, a, b, c)                                                   \
     ({                                                                                             \
         __typeof__(a) sim_a = (a), sim_b = (b);                                                    \
@@ -85,7 +94,9 @@ UM_INLINE void sim_wmma_gfx12(void *const *lanes, int wave) {
 /* Only their ratio is used. */
 #define __builtin_amdgcn_grid_size_x sim_blocks
 #define __builtin_amdgcn_workgroup_size_x() 1
-#define __builtin_amdgcn_fence(order, scope)
+#define __builtin_amdgcn_readfirstlane(uniform) (uniform)
+#define __builtin_amdgcn_perm sim_perm
+#define __builtin_amdgcn_fence(order, scope, memory)
 #define __builtin_amdgcn_s_barrier sim_barrier
 #define __builtin_amdgcn_ds_bpermute(address, value) sim_shuffle((uint32_t)(value), (address) / 4)
 #define __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, ...) SIM_MATRIX(sim_mfma, true, a, b, c)

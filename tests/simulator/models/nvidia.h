@@ -36,6 +36,16 @@ UM_INLINE uint32_t um_ptx_dp4a(uint32_t a, uint32_t b, uint32_t addend) {
     return addend;
 }
 
+/* A pick's top bit asks for the byte's sign in all eight. */
+UM_INLINE uint32_t um_permute(uint32_t low, uint32_t high, uint32_t picks) {
+    uint32_t picked = 0;
+    for (int i = 0; i < 4; i++, picks >>= 4) {
+        uint32_t byte = (picks & 4 ? high : low) >> 8 * (picks & 3) & 255;
+        picked |= (picks & 8 ? (byte >> 7) * 255 : byte) << 8 * i;
+    }
+    return picked;
+}
+
 UM_INLINE uint32_t um_pack_f16(float low, float high) {
     return sim_narrow(true, low) | (uint32_t)sim_narrow(true, high) << 16;
 }

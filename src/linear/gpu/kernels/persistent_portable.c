@@ -10,10 +10,14 @@ enum { RUN = 8, MOST_SUMS = 16 };
 typedef struct {
     um_u32x2 codes;
     um_fetched_scale scale;
-    uint32_t in[RUN]; /* the bits of each */
+    um_u32x4 in[2];
 } fetched_stage;
 
-/* Where in a stage a thread's run of weights starts. It goes along k: over steps, or for the
+/* Where in a stage a thread's run of activations starts. */
+UM_INLINE int run_token(void) { return um_thread() / (UM_TILED_DEPTH / RUN); }
+UM_INLINE int run_step(void) { return um_thread() % (UM_TILED_DEPTH / RUN) * RUN; }
+
+/* And its run of weights, which goes along k: over steps, or for the
  * gradient over outputs. */
 typedef struct {
     int output, step;
@@ -24,18 +28,14 @@ UM_INLINE weight_run run_of(const um_persistent_args *args, const um_work_item *
                             int64_t first_step) {
     const int thread = um_thread();
     weight_run run;
-    run.output = args->backward ? thread / UM_TILED_DEPTH * RUN : thread / (UM_TILED_DEPTH / RUN);
-    run.step = args->backward ? thread % UM_TILED_DEPTH : thread % (UM_TILED_DEPTH / RUN) * RUN;
+    run.output = args->backward ? thread / UM_TILED_DEPTH * RUN : run_token();
+    run.step = args->backward ? thread % UM_TILED_DEPTH : run_step();
     run.row = args->backward ? first_step + run.step : item->first_output + run.output;
     run.column = args->backward ? item->first_output + run.output : first_step + run.step;
     return run;
 }
 
-UM_INLINE int token_to_fetch(int i) {
-    return um_thread() / UM_TILED_DEPTH + i * (UM_TILED_THREADS / UM_TILED_DEPTH);
-}
-
-/* What does not exist is zero. */
+/* What does not exist is zero. Rows that are not whole runs are left until they are stored. */
 UM_INLINE fetched_stage fetch_stage(const um_persistent_operands *io, const um_work_item *item,
                                     int64_t first_step) {
     const um_persistent_args *args = io->args;
@@ -50,14 +50,13 @@ UM_INLINE fetched_stage fetch_stage(const um_persistent_operands *io, const um_w
             stage.codes.at[0] = ((const UM_GLOBAL uint32_t *)io->weight.data)[word];
         stage.scale = um_fetch_scale(io, row, run.column);
     }
-    const int64_t step = first_step + um_thread() % UM_TILED_DEPTH;
-    UM_UNROLL
-    for (int i = 0; i < RUN; i++) {
-        if (token_to_fetch(i) >= item->tokens || step >= args->depth)
-            break;
-        const int64_t index = (item->first_token + token_to_fetch(i)) * args->depth + step;
-        stage.in[i] = args->dtype == UM_KERNEL_F32 ? ((const UM_GLOBAL uint32_t *)io->in)[index]
-                                                   : ((const UM_GLOBAL uint16_t *)io->in)[index];
+    const int64_t step = first_step + run_step();
+    if (args->depth % RUN == 0 && run_token() < item->tokens && step < args->depth) {
+        const int64_t index = ((item->first_token + run_token()) * args->depth + step) >> 3;
+        const UM_GLOBAL um_u32x4 *in = (const UM_GLOBAL um_u32x4 *)io->in;
+        stage.in[0] = in[args->dtype == UM_KERNEL_F32 ? 2 * index : index];
+        if (args->dtype == UM_KERNEL_F32)
+            stage.in[1] = in[2 * index + 1];
     }
     return stage;
 }
@@ -69,7 +68,7 @@ UM_INLINE void store_weights(const um_persistent_operands *io, const um_work_ite
     const weight_run run = run_of(args, item, first_step);
     const int stride = args->backward ? UM_TILED_DEPTH + 4 : 1;
     UM_LDS float *to =
-        (UM_LDS float *)shared->weights + run.output * (UM_TILED_DEPTH + 4) + run.step;
+        (UM_LDS float *)shared->stage.weights + run.output * (UM_TILED_DEPTH + 4) + run.step;
     if (args->k % RUN) { /* bytes and blocks cross rows */
         const int64_t first = um_weight_row_of(args, item->expert, run.row).first + run.column;
         UM_NO_UNROLL
@@ -91,15 +90,26 @@ UM_INLINE void store_weights(const um_persistent_operands *io, const um_work_ite
         to[i * stride] = weights[i];
 }
 
-UM_INLINE void store_activations(int dtype, const um_work_item *item, const fetched_stage *stage,
+UM_INLINE void store_activations(const um_persistent_operands *io, const um_work_item *item,
+                                 int64_t first_step, const fetched_stage *stage,
                                  UM_LDS um_tiled_shared *shared) {
-    UM_UNROLL
-    for (int i = 0; i < RUN; i++) {
-        if (token_to_fetch(i) >= item->tokens)
-            break;
-        shared->in[token_to_fetch(i)][um_thread() % UM_TILED_DEPTH] =
-            dtype == UM_KERNEL_F32 ? um_bits_f32(stage->in[i]) : um_unpack(dtype, stage->in[i], 0);
+    const um_persistent_args *args = io->args;
+    UM_LDS float *to = &shared->stage.in[run_token()][run_step()];
+    if (run_token() >= item->tokens)
+        return;
+    if (args->depth % RUN) {
+        const int64_t step = first_step + run_step();
+        const int64_t first = (item->first_token + run_token()) * args->depth + step;
+        UM_NO_UNROLL
+        for (int i = 0; i < RUN; i++)
+            to[i] = step + i < args->depth ? um_load(io->in, args->dtype, first + i) : 0.0f;
+        return;
     }
+    UM_UNROLL
+    for (int i = 0; i < RUN; i++)
+        to[i] = args->dtype == UM_KERNEL_F32
+                    ? um_bits_f32(stage->in[i / 4].at[i % 4])
+                    : um_unpack(args->dtype, stage->in[0].at[i / 2], i % 2);
 }
 
 /* A thread's results. Few tokens are spread over more threads, which changes no sum's order. */
@@ -124,13 +134,13 @@ UM_INLINE int own_output(share own, int j) {
 UM_INLINE void add_stage(const UM_LDS um_tiled_shared *shared, share own, float *sums) {
     float parts[MOST_SUMS] = {0};
     UM_NO_UNROLL
-    for (int step = 0; step < UM_TILED_DEPTH; step += 8) {
+    for (int at = 0; at < UM_TILED_DEPTH; at += 4) {
         UM_UNROLL
-        for (int i = 0; i < 2 * own.tokens * own.outputs; i++) {
-            const int at = step + i / (own.tokens * own.outputs) * 4;
-            const int t = i / own.outputs % own.tokens, j = i % own.outputs;
-            const um_f32x4 x = *(const UM_LDS um_f32x4 *)&shared->in[own_token(own, t)][at];
-            const um_f32x4 w = *(const UM_LDS um_f32x4 *)&shared->weights[own_output(own, j)][at];
+        for (int i = 0; i < own.tokens * own.outputs; i++) {
+            const int t = i / own.outputs, j = i % own.outputs;
+            const um_f32x4 x = *(const UM_LDS um_f32x4 *)&shared->stage.in[own_token(own, t)][at];
+            const um_f32x4 w =
+                *(const UM_LDS um_f32x4 *)&shared->stage.weights[own_output(own, j)][at];
             UM_UNROLL
             for (int d = 0; d < 4; d++)
                 parts[t * 4 + j] = um_fma(x.at[d], w.at[d], parts[t * 4 + j]);
@@ -148,9 +158,10 @@ UM_INLINE void multiply_item(const um_persistent_operands *io, const um_work_ite
     float sums[MOST_SUMS] = {0};
     fetched_stage stage = fetch_stage(io, item, 0);
     for (int64_t step = 0; step < io->args->depth; step += UM_TILED_DEPTH) {
+        um_await(stage.in[1].at[0]);
         um_barrier();
         store_weights(io, item, step, &stage, offset, shared);
-        store_activations(io->args->dtype, item, &stage, shared);
+        store_activations(io, item, step, &stage, shared);
         stage = fetch_stage(io, item, step + UM_TILED_DEPTH);
         um_barrier();
         if (own_token(own, 0) >= item->tokens)
@@ -162,10 +173,14 @@ UM_INLINE void multiply_item(const um_persistent_operands *io, const um_work_ite
         else
             add_stage(shared, share_of(UM_TILED_SIDE), sums);
     }
+    um_barrier();
     UM_UNROLL
     for (int i = 0; i < MOST_SUMS; i++)
         if (i < own.tokens * own.outputs)
-            um_work_finish(io, item, own_token(own, i / 4), own_output(own, i % 4), sums[i]);
+            shared->sums[own_token(own, i / 4)][own_output(own, i % 4)] = sums[i];
+    um_barrier();
+    const um_sums_layout layout = {1, UM_TILED_SIDE, UM_TILED_SIDE};
+    um_work_finish(io, item, UM_TILED_THREADS, layout, (UM_LDS float *)shared->sums, 0);
 }
 
 UM_KERNEL(UM_TILED_THREADS, UM_TILED_RESIDENT) um_linear_q4_tiled(UM_PERSISTENT_PARAMETERS) {
@@ -173,11 +188,7 @@ UM_KERNEL(UM_TILED_THREADS, UM_TILED_RESIDENT) um_linear_q4_tiled(UM_PERSISTENT_
     UM_LDS um_tiled_shared *shared = (UM_LDS um_tiled_shared *)UM_GIVEN_SHARED;
     um_wait_for_inputs();
     um_fill_weight_tables(&io, UM_TILED_THREADS, &shared->tables);
-    for (int64_t next = um_block();;) {
-        const um_work_item item = um_work_from(&io, next, UM_TILED_SIDE, UM_TILED_SIDE);
-        if (!item.tokens)
-            break;
+    um_work_item item = {0};
+    while (um_next_work(&io, UM_TILED_SIDE, UM_TILED_SIDE, &item))
         multiply_item(&io, &item, shared);
-        next = item.index + um_blocks();
-    }
 }

@@ -36,30 +36,31 @@ UM_INLINE um_weight_row um_weight_row_of(const um_persistent_args *args, int exp
     return start;
 }
 
-UM_INLINE uint32_t um_fetch_microscale(const um_persistent_operands *io, um_weight_row row,
-                                       int64_t block) {
-    return io->weight.scales[row.scales + um_scale_column_place(&io->args->weight.grid, block)];
+UM_INLINE int64_t um_microscale_place(const um_persistent_args *args, um_weight_row row,
+                                      int64_t block) {
+    return row.scales + um_scale_column_place(&args->weight.grid, block);
 }
 
-/* Zeros stand for a finite scale. */
+/* A nested scale has both parts, and the others one. Zeros stand for a finite scale. */
 typedef struct {
-    uint32_t code;   /* a byte, or the bits of an f32 */
-    uint32_t nested; /* the bits of its nested scale */
+    uint32_t code;
+    float factor;
 } um_fetched_scale;
 
 UM_INLINE um_fetched_scale um_fetch_scale(const um_persistent_operands *io, um_weight_row row,
                                           int64_t column) {
+    const um_packed_view *weight = &io->weight;
+    const bool microscaled = um_format_is_microscaled(io->args->weight.format);
     const int shift = io->args->weight.block_shift;
     const int64_t block = (row.first + column) >> shift;
     um_fetched_scale scale = {0, 0};
-    if (um_format_is_microscaled(io->args->weight.format)) {
-        scale.code = um_fetch_microscale(io, row, column >> shift);
-    } else if (io->weight.nested_scales) {
-        scale.code = io->weight.scales[block];
-        scale.nested = um_f32_bits(io->weight.nested_scales[block >> 8]);
-    } else {
-        scale.code = ((const UM_GLOBAL uint32_t *)io->weight.scales)[block];
-    }
+    if (microscaled || weight->nested_scales)
+        scale.code =
+            weight
+                ->scales[microscaled ? um_microscale_place(io->args, row, column >> shift) : block];
+    if (!microscaled)
+        scale.factor = *(weight->nested_scales ? weight->nested_scales + (block >> 8)
+                                               : (const UM_GLOBAL float *)weight->scales + block);
     return scale;
 }
 
@@ -69,9 +70,8 @@ UM_INLINE float um_decode_scale(const um_persistent_operands *io,
                                 float offset) {
     if (um_format_is_microscaled(io->args->weight.format))
         return tables->scales[scale.code];
-    if (io->weight.nested_scales)
-        return tables->scales[scale.code] * um_bits_f32(scale.nested) + offset;
-    return um_bits_f32(scale.code);
+    return io->weight.nested_scales ? tables->scales[scale.code] * scale.factor + offset
+                                    : scale.factor;
 }
 
 /* The eight weights of a word of 4-bit codes. */

@@ -22,51 +22,63 @@ typedef struct {
     UM_GLOBAL uint8_t *out;
 } um_persistent_operands;
 
-/* Some tokens of one expert, by a block of outputs. */
+/* Some tokens of one expert, by a block of outputs. It starts as zeros. */
 typedef struct {
-    int64_t index, first_token, first_output;
-    int expert, tokens, outputs; /* no tokens once the work is done */
+    int64_t taken; /* how far past the block's first item its next one is */
+    int64_t first_token, first_output;
+    int expert, tokens, outputs;
+    int tokens_left; /* of a listed tile that is wider than the kernel's */
 } um_work_item;
 
-/* The block's first item from `index` on, for a kernel that takes so many tokens and outputs.
- * Neighbours share their tokens, and then their expert, for the cache's sake. The later parts of
- * tiles come last, since many are empty and the blocks should be spared them evenly. */
-UM_INLINE um_work_item um_work_from(const um_persistent_operands *io, int64_t index, int tokens,
-                                    int outputs) {
+/* Moves on to the block's next item, if it has one, for a kernel that takes so many tokens and
+ * outputs. Neighbouring blocks share their tokens, and then their expert, for the cache's sake. */
+UM_INLINE bool um_next_work(const um_persistent_operands *io, int tokens, int outputs,
+                            um_work_item *item) {
     const um_persistent_args *args = io->args;
-    const int64_t listed = io->tiles ? io->tiles->list_length : 1;
-    um_work_item item = {0};
-    for (; index < args->parts * listed * args->output_blocks; index += um_blocks()) {
-        const int64_t place = index / args->output_blocks, part = place / listed;
-        int64_t first = 0, count = args->m;
+    item->first_token += tokens;
+    if (!item->tokens_left) {
+        const int64_t index = um_block() + item->taken, tile = index / args->output_blocks;
+        if (tile >= args->most_tiles || (io->tiles && tile >= io->tiles->list_length))
+            return false;
+        item->taken += um_blocks();
+        item->first_output = (index - tile * args->output_blocks) * outputs;
+        item->outputs = (int)um_min64(outputs, args->outputs - item->first_output);
+        item->first_token = tile * tokens;
+        item->tokens_left = (int)um_min64(tokens, args->m - item->first_token);
         if (io->tiles) {
-            const um_token_tile tile = io->tiles[place - part * listed];
-            item.expert = tile.expert;
-            first = tile.first;
-            count = tile.tokens;
+            item->expert = io->tiles[tile].expert;
+            item->first_token = io->tiles[tile].first;
+            item->tokens_left = io->tiles[tile].tokens;
         }
-        if (part * tokens >= count)
-            continue;
-        item.index = index;
-        item.first_token = first + part * tokens;
-        item.first_output = (index - place * args->output_blocks) * outputs;
-        item.tokens = (int)um_min64(tokens, count - part * tokens);
-        item.outputs = (int)um_min64(outputs, args->outputs - item.first_output);
-        break;
     }
-    return item;
+    item->tokens = um_min(tokens, item->tokens_left);
+    item->tokens_left -= item->tokens;
+    return true;
 }
 
-/* Adds the bias and stores a result, if the item has it. */
-UM_INLINE void um_work_finish(const um_persistent_operands *io, const um_work_item *item, int token,
-                              int output, float sum) {
+/* Adds the planes and the bias, and stores the results. `sums` starts at the item's token `first`.
+ * All of the block's threads call it. */
+UM_INLINE void um_work_finish(const um_persistent_operands *io, const um_work_item *item,
+                              int threads, um_sums_layout layout, const UM_LDS float *sums,
+                              int first) {
     const um_persistent_args *args = io->args;
-    const int64_t column = item->first_output + output;
-    if (token >= item->tokens || output >= item->outputs)
-        return;
-    if (io->bias)
-        sum += um_load(io->bias, args->dtype, item->expert * args->outputs + column);
-    um_store(io->out, args->out_dtype, (item->first_token + token) * args->outputs + column, sum);
+    const int across = um_min(threads, layout.outputs);
+    const int tokens = um_min(layout.tokens, item->tokens - first);
+    UM_NO_UNROLL
+    for (int output = um_thread() % across; output < item->outputs; output += across) {
+        const int64_t column = item->first_output + output;
+        const float bias =
+            io->bias ? um_load(io->bias, args->dtype, item->expert * args->outputs + column) : 0.0f;
+        UM_NO_UNROLL
+        for (int token = um_thread() / across; token < tokens; token += threads / across) {
+            float sum = sums[um_sum_place(layout, 0, token, output)];
+            UM_UNROLL
+            for (int plane = 1; plane < layout.planes; plane++)
+                sum += sums[um_sum_place(layout, plane, token, output)];
+            um_store(io->out, args->out_dtype,
+                     (item->first_token + first + token) * args->outputs + column, sum + bias);
+        }
+    }
 }
 
 #endif
