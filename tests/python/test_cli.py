@@ -110,11 +110,11 @@ def test_bench_linear_survives_its_peer(capsys, monkeypatch):
 def test_goals_take_the_worst_case_or_the_geometric_mean():
     def row(n, m, ours, floor, theirs):
         times = {"unmoat": ours, "floor": floor, "bitsandbytes": theirs}
-        case = {"n": n, "k": 4096, "m": m, "scales": "plain", "bf16": None}
+        case = {"n": n, "k": 4096, "m": m, "format": "nf4", "scales": "plain", "bf16": None}
         return case | {name: {"us": us} for name, us in times.items()}
 
     rows = [row(4096, 1, 10, 1, 20), row(14336, 4, 10, 6, 180), row(1024, 512, 10, 1, 9)]
-    codec = {"n": 1, "k": 1, "scales": "plain", "operation": "quantize"}
+    codec = {"n": 1, "k": 1, "format": "nf4", "scales": "plain", "operation": "quantize"}
     codec |= {"unmoat": {"us": 1, "bytes": 3}, "copy": {"us": 1, "bytes": 4}}
     verdicts = list(goals.judge({"linear": rows, "codecs": [codec], "host": []}, on_gpu=True))
     assert [verdict["value"] for verdict in verdicts] == pytest.approx([6, 0.6, 0.9, 0.75])

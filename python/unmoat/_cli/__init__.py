@@ -55,36 +55,52 @@ def _add_device_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=_positive, help="CPU threads, for us and for the peers")
 
 
-def _add_bench_options(parser: argparse.ArgumentParser) -> None:
-    _add_device_options(parser)
+def _add_choices(
+    parser: argparse.ArgumentParser, option: str, default: str, others: str = "", about: str = ""
+) -> None:
+    """An option that takes a list."""
+    choices = f"{default},{others}".strip(",").split(",")
     parser.add_argument(
-        "--peers",
-        type=_list_of(_one_of("bf16", "bitsandbytes")),
-        default="bf16,bitsandbytes",
-        help="or none (default: %(default)s)",
+        option,
+        type=_list_of(_one_of(*choices)),
+        default=default,
+        help=f"{about}any of {','.join(choices)} (default: {default if others else 'all'})",
     )
+
+
+def _add_bench_options(parser: argparse.ArgumentParser, peers: str) -> None:
+    _add_device_options(parser)
+    _add_choices(parser, "--peers", peers, about="none, or ")
     parser.add_argument("--json", action="store_true", help="JSON on stdout; tables on stderr")
 
 
+def _add_kernel_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tokens", type=_list_of(_positive), help="M,... (default: by device)")
+    parser.add_argument("--kernel", help="force this kernel; `unmoat doctor` lists them")
+
+
 def _add_bench(commands: Any) -> None:
-    bench = commands.add_parser("bench", help="measure speed beside bf16 and bitsandbytes")
+    bench = commands.add_parser("bench", help="measure speed beside the peers")
     suites = bench.add_subparsers(required=True, metavar="SUITE")
 
     linear = _add_command(suites, "linear", "bench_linear", "time single layers")
-    _add_bench_options(linear)
+    _add_bench_options(linear, "bf16,bitsandbytes")
+    _add_kernel_options(linear)
     linear.add_argument("--layers", type=_list_of(_layer), help="NxK,... (default: eight layers)")
-    linear.add_argument("--tokens", type=_list_of(_positive), help="M,... (default: by device)")
-    linear.add_argument("--kernel", help="force this kernel; `unmoat doctor` lists them")
-    for option, choices in (("--scales", "plain,nested"), ("--sections", "linear,codecs,host")):
-        linear.add_argument(
-            option,
-            type=_list_of(_one_of(*choices.split(","))),
-            default=choices,
-            help="(default: %(default)s)",
-        )
+    _add_choices(linear, "--format", "nf4", "mxfp4,nvfp4,mxfp8,mxfp8_e5m2")
+    _add_choices(linear, "--scales", "plain,nested", about="NF4's: ")
+    _add_choices(linear, "--sections", "linear,codecs,host", "backward")
+
+    moe = _add_command(suites, "moe", "bench_moe", "time a block of GPT-OSS's experts")
+    _add_bench_options(moe, "triton_kernels")
+    _add_kernel_options(moe)
+    _add_choices(moe, "--shapes", "20b", "120b,tiny")
+    _add_choices(moe, "--routings", "even,skewed")
+    _add_choices(moe, "--directions", "forward,backward")
+    _add_choices(moe, "--peer-layouts", "plain,padded", about="the peer's best of ")
 
     generate = _add_command(suites, "generate", "bench_generate", "time a model of random weights")
-    _add_bench_options(generate)
+    _add_bench_options(generate, "bf16,bitsandbytes")
     generate.add_argument(
         "--shape",
         choices=("llama-3-8b", "smollm2-135m", "tiny"),

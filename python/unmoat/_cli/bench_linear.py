@@ -4,10 +4,9 @@ import argparse
 
 import torch
 
-import unmoat as um
-from unmoat._cli import layers
-from unmoat._cli.benchmark import OURS, Benchmark, Result, cell
-from unmoat._cli.goals import judge, speed_ratio
+from unmoat._cli import layers, tables
+from unmoat._cli.benchmark import OURS, Benchmark
+from unmoat._cli.goals import encoding_name, judge
 from unmoat._cli.time_codecs import time_codecs
 from unmoat._cli.time_host import time_host
 from unmoat._cli.time_products import time_layer
@@ -15,74 +14,74 @@ from unmoat._cli.timing import Timer, timer_for
 
 _TOKENS = {"cuda": [1, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096], "cpu": [1, 16, 512]}
 _CODEC_LAYER = layers.LARGE[0]
-
-
-def _times(row: Result, *names: str) -> str:
-    return "".join(cell(row[name] and row[name]["us"], 11) for name in names)
-
-
-def _ratios(row: Result, *names: str) -> str:
-    return "".join(cell(speed_ratio(row, name), 8, ".2f") for name in names)
-
-
-def _spread_and_kernel(row: Result) -> str:
-    ours = row[OURS] or {}
-    return f"{cell(ours.get('spread'), 7, '.0%')}  {ours.get('kernel', '')}"
-
-
-def _heading(first: str, times: tuple[str, ...], ratios: tuple[str, ...]) -> str:
-    return first + "".join(f"{n:>11}" for n in times) + "".join(f"{'x ' + n:>8}" for n in ratios)
+_PRODUCTS = {"linear": "the product", "backward": "the input gradient"}
 
 
 def _run_layer(
-    bench: Benchmark, timer: Timer, shape: tuple[int, int], arguments: argparse.Namespace
+    bench: Benchmark,
+    timer: Timer,
+    section: str,
+    shape: tuple[int, int],
+    arguments: argparse.Namespace,
 ) -> None:
     tokens = arguments.tokens or _TOKENS[bench.device.type]
-    for row in time_layer(bench, timer, shape, arguments.scales, tokens, arguments.kernel):
-        bench.report["linear"].append(row)
+    encodings = layers.encodings(arguments.format, arguments.scales)
+    backward = section == "backward"
+    for row in time_layer(bench, timer, shape, encodings, tokens, arguments.kernel, backward):
+        bench.report[section].append(row)
         bench.say(
-            f"{'{n}x{k}'.format(**row):<12}{row['scales']:<7}{row['m']:>5}"
-            + _times(row, OURS, "floor", "bf16", "bitsandbytes")
-            + _ratios(row, "floor", "bf16", "bitsandbytes")
-            + _spread_and_kernel(row)
+            f"{'{n}x{k}'.format(**row):<12}{encoding_name(row):<11}{row['m']:>5}"
+            + tables.times(row, OURS, "floor", "bf16", "bitsandbytes")
+            + tables.ratios(row, "floor", "bf16", "bitsandbytes")
+            + tables.spread_and_kernel(row)
         )
 
 
-def _run_codecs(bench: Benchmark, timer: Timer, shape: tuple[int, int], scales: list[str]) -> None:
+def _run_products(
+    bench: Benchmark,
+    timer: Timer,
+    section: str,
+    shapes: list[tuple[int, int]],
+    arguments: argparse.Namespace,
+) -> None:
+    bench.say(f"\nMicroseconds for {_PRODUCTS[section]} in bf16; x is our speed over the other's.")
+    times, ratios = (OURS, "floor", "bf16", "bnb"), ("floor", "bf16", "bnb")
+    first = f"{'N x K':<12}{'weights':<11}{'M':>5}"
+    bench.say(tables.heading(first, times, ratios) + " spread  kernel")
+    for n, k in shapes:
+        bench.attempt(OURS, f"{n}x{k}", _run_layer, bench, timer, section, (n, k), arguments)
+
+
+def _run_codecs(
+    bench: Benchmark, timer: Timer, shape: tuple[int, int], encodings: list[layers.Encoding]
+) -> None:
     bench.say(f"\nMicroseconds for {shape[0]}x{shape[1]} bf16; x copy compares bandwidth.")
-    bench.say(_heading(" " * 24, (OURS, "copy", "bnb"), ("copy", "bnb")) + " spread  kernel")
-    for row in time_codecs(bench, timer, shape, scales):
+    bench.say(tables.heading(" " * 24, (OURS, "copy", "bnb"), ("copy", "bnb")) + " spread  kernel")
+    for row in time_codecs(bench, timer, shape, encodings):
         bench.report["codecs"].append(row)
         bench.say(
-            f"{row['operation']:<12}{row['scales']:<12}"
-            + _times(row, OURS, "copy", "bitsandbytes")
-            + _ratios(row, "copy", "bitsandbytes")
-            + _spread_and_kernel(row)
+            f"{row['operation']:<12}{encoding_name(row):<12}"
+            + tables.times(row, OURS, "copy", "bitsandbytes")
+            + tables.ratios(row, "copy", "bitsandbytes")
+            + tables.spread_and_kernel(row)
         )
 
 
 def _run_host(bench: Benchmark, kinds_of_scales: list[str]) -> None:
     bench.say("\nMicroseconds of host time for one eager call with one token.")
-    bench.say(_heading(" " * 24, (OURS, "nn.Linear", "bnb"), ("dense", "bnb")))
+    bench.say(tables.heading(" " * 24, (OURS, "nn.Linear", "bnb"), ("dense", "bnb")))
     for scales in kinds_of_scales:
         row = time_host(bench, scales)
         bench.report["host"].append(row)
         bench.say(
             f"{'{n}x{k}'.format(**row):<12}{scales:<12}"
-            + _times(row, OURS, "bf16", "bitsandbytes")
-            + _ratios(row, "bf16", "bitsandbytes")
+            + tables.times(row, OURS, "bf16", "bitsandbytes")
+            + tables.ratios(row, "bf16", "bitsandbytes")
         )
 
 
 def _summarise(bench: Benchmark) -> None:
-    goals = bench.report["goals"] = list(judge(bench.report, bench.device.type == "cuda"))
-    if goals:
-        bench.say("\nGoals, on the cases that ran; the worst case unless it says otherwise.")
-    for goal in goals:
-        bench.say(
-            f"{'met' if goal['met'] else 'MISSED':<7}{goal['goal']:<48}{goal['value']:7.2f}"
-            f" (goal {goal['least']:.2f}; {goal['at']}; {goal['cases']} cases)"
-        )
+    tables.say_goals(bench, judge(bench.report, bench.device.type == "cuda"))
     paths = {row["bitsandbytes"]["path"] for row in bench.report["linear"] if row["bitsandbytes"]}
     if bench.device.type == "cpu" and paths == {"default"}:
         bench.say(
@@ -94,25 +93,18 @@ def _summarise(bench: Benchmark) -> None:
 @torch.no_grad()
 def run(arguments: argparse.Namespace) -> int:
     bench = Benchmark(arguments)
-    if arguments.kernel not in (None, *(known := um.kernels("linear", bench.device))):
-        raise ValueError(f"kernel {arguments.kernel!r} is not one of {', '.join(known)}")
-    bench.report |= {"linear": [], "codecs": [], "host": []}
+    bench.check_kernel("linear", arguments.kernel)
+    bench.report |= {"linear": [], "backward": [], "codecs": [], "host": []}
     timer = timer_for(bench.device)
     shapes = arguments.layers or layers.MAIN + layers.OTHERS
 
-    if "linear" in arguments.sections:
-        bench.say("\nMicroseconds for bf16 x NF4 in blocks of 64; x is our speed over the other's.")
-        times, ratios = (OURS, "floor", "bf16", "bnb"), ("floor", "bf16", "bnb")
-        bench.say(
-            _heading(f"{'N x K':<12}{'scales':<7}{'M':>5}", times, ratios) + " spread  kernel"
-        )
-        for shape in shapes:
-            bench.attempt(
-                OURS, f"{shape[0]}x{shape[1]}", _run_layer, bench, timer, shape, arguments
-            )
+    for section in _PRODUCTS:
+        if section in arguments.sections:
+            _run_products(bench, timer, section, shapes, arguments)
     if "codecs" in arguments.sections:
         shape = _CODEC_LAYER if _CODEC_LAYER in shapes else shapes[0]
-        bench.attempt(OURS, "codecs", _run_codecs, bench, timer, shape, arguments.scales)
+        encodings = layers.encodings(arguments.format, arguments.scales)
+        bench.attempt(OURS, "codecs", _run_codecs, bench, timer, shape, encodings)
     if "host" in arguments.sections:
         bench.attempt(OURS, "host time", _run_host, bench, arguments.scales)
     _summarise(bench)

@@ -10,12 +10,19 @@ import torch
 
 import unmoat as um
 from unmoat import _devices
-from unmoat._cli import one_line, peer
+from unmoat._cli import one_line, peer, triton_peer
 from unmoat._cli.machine import choose_device
 
 OURS = "unmoat"
+TRITON = "triton_kernels"
 
 Result = dict[str, Any]
+
+# The version of each peer that may be missing.
+_OPTIONAL_PEERS: dict[str, Callable[[torch.device], str]] = {
+    "bitsandbytes": lambda _: peer.library().__version__,
+    TRITON: triton_peer.version,
+}
 
 
 class Benchmark:
@@ -26,12 +33,12 @@ class Benchmark:
         self._our_failures: list[str] = []
         versions = {OURS: um.__version__, "torch": str(torch.__version__)}
         left_out = {}
-        if "bitsandbytes" in self.peers:
+        for name in _OPTIONAL_PEERS.keys() & self.peers:
             try:
-                versions["bitsandbytes"] = peer.library().__version__
+                versions[name] = _OPTIONAL_PEERS[name](self.device)
             except Exception as error:
-                self.peers.remove("bitsandbytes")
-                left_out["bitsandbytes"] = one_line(error)
+                left_out[name] = one_line(error)
+        self.peers = [name for name in self.peers if name not in left_out]
         info = _devices.describe(_devices.parse(self.device))
         threads = torch.get_num_threads()
         self.report: Result = {
@@ -50,6 +57,10 @@ class Benchmark:
 
     def say(self, line: str = "") -> None:
         print(line, file=sys.stderr if self._as_json else sys.stdout, flush=True)
+
+    def check_kernel(self, operation: str, kernel: str | None) -> None:
+        if kernel not in (None, *(known := um.kernels(operation, self.device))):
+            raise ValueError(f"kernel {kernel!r} is not one of {', '.join(known)}")
 
     def attempt(self, who: str, what: str, work: Callable[..., Any], *arguments: Any) -> Any:
         """The result of `work`; or None, with the failure recorded."""

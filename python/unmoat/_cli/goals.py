@@ -1,9 +1,9 @@
-"""The project's speed goals, judged on the results of `unmoat bench linear`."""
+"""The project's speed goals, judged on the results of the benchmarks."""
 
 import statistics
 from collections.abc import Container, Iterator
 
-from unmoat._cli.benchmark import OURS, Result
+from unmoat._cli.benchmark import OURS, TRITON, Result
 from unmoat._cli.layers import LARGE, MAIN
 
 _FEW = (1, 4, 8, 16)
@@ -20,6 +20,12 @@ _CPU_GOALS = (
     ("M = 1 and 16: times bitsandbytes", "bitsandbytes", MAIN, (1, 16), 1.2),
     ("M = 512: times bf16", "bf16", MAIN, (512,), 0.9),
 )
+# For the 20B block on an H200, by tokens.
+_TIMES_TRITON = {1: 1.7, 16: 1.4, 256: 1.5, 4096: 1.0}
+
+
+def encoding_name(row: Result) -> str:
+    return f"{row['format']}{' nested' * (row['scales'] == 'nested')}"
 
 
 def speed_ratio(row: Result, rival: str) -> float | None:
@@ -36,7 +42,7 @@ def _ratios(rows: list[Result], rival: str) -> dict[str, float]:
     for row in rows:
         if (ratio := speed_ratio(row, rival)) is not None:
             detail = f" M={row['m']}" if "m" in row else f" {row.get('operation', 'M=1')}"
-            found[f"{row['n']}x{row['k']}{detail} {row['scales']}"] = ratio
+            found[f"{row['n']}x{row['k']}{detail} {encoding_name(row)}"] = ratio
     return found
 
 
@@ -44,6 +50,10 @@ def _select(
     rows: list[Result], shapes: Container[tuple[int, int]] | None, tokens: Container[int]
 ) -> list[Result]:
     return [r for r in rows if r["m"] in tokens and (shapes is None or (r["n"], r["k"]) in shapes)]
+
+
+def _in_format(rows: list[Result], format: str) -> list[Result]:
+    return [row for row in rows if row["format"] == format]
 
 
 def _verdict(goal: str, value: float, least: float, where: str, cases: int) -> Result:
@@ -59,7 +69,7 @@ def _worst(goal: str, ratios: dict[str, float], least: float) -> Iterator[Result
 
 def judge(report: Result, on_gpu: bool) -> Iterator[Result]:
     """A verdict for each goal that the run has figures for."""
-    rows, codecs = report["linear"], report["codecs"]
+    rows, codecs = (_in_format(report[section], "nf4") for section in ("linear", "codecs"))
     if on_gpu:
         for scales in ("plain", "nested"):
             few = [row for row in _select(rows, MAIN, _FEW) if row["scales"] == scales]
@@ -70,9 +80,23 @@ def judge(report: Result, on_gpu: bool) -> Iterator[Result]:
     for goal, rival, shapes, tokens, least in _GPU_GOALS if on_gpu else _CPU_GOALS:
         yield from _worst(goal, _ratios(_select(rows, shapes, tokens), rival), least)
     if on_gpu:
+        for format in ("nf4", "mxfp4"):
+            many = _select(_in_format(report["linear"], format), LARGE, (128, 256))
+            goal = f"M = 128 and 256, large, {format}: times bf16"
+            yield from _worst(goal, _ratios(many, "bf16"), 0.8)
         yield from _worst("codecs: share of copy bandwidth", _ratios(codecs, "copy"), 0.7)
         host = _ratios(report["host"], "bf16")
         yield from _worst("eager call: nn.Linear's host time over ours", host, 1 / 1.2)
     else:
         quantizing = [row for row in codecs if row["operation"] == "quantize"]
         yield from _worst("quantising: times bitsandbytes", _ratios(quantizing, "bitsandbytes"), 30)
+
+
+def judge_experts(rows: list[Result], on_gpu: bool) -> Iterator[Result]:
+    """The same for `unmoat bench moe`."""
+    rival, goals = (TRITON, _TIMES_TRITON) if on_gpu else ("floor", {1: 0.7})
+    wording = f"times {TRITON}" if on_gpu else "share of the floor"
+    for row in rows:
+        counts = (row["shape"], row["routing"], row["direction"]) == ("20b", "even", "forward")
+        if counts and row["m"] in goals and (ratio := speed_ratio(row, rival)) is not None:
+            yield _verdict(f"M = {row['m']}: {wording}", ratio, goals[row["m"]], "20b", 1)

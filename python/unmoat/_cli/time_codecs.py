@@ -8,10 +8,12 @@ import torch
 import unmoat as um
 from unmoat._cli import layers, peer
 from unmoat._cli.benchmark import OURS, Benchmark, Result
+from unmoat._cli.layers import Encoding
 from unmoat._cli.time_products import clone_quantized
 from unmoat._cli.timing import Timer, copies_beyond_cache
 
-_NF4_ERROR = 0.11  # of normal data in blocks of 64 is 0.092
+# A fifth more than each format's error on normal data.
+_ERRORS = {"nf4": 0.11, "mxfp4": 0.14, "nvfp4": 0.125, "mxfp8": 0.032, "mxfp8_e5m2": 0.064}
 
 
 def _time(timer: Timer, convert: Callable[[Any], Any], inputs: list[Any], capture: bool) -> Result:
@@ -23,8 +25,10 @@ def _time(timer: Timer, convert: Callable[[Any], Any], inputs: list[Any], captur
     return timer.measure(call, len(inputs), capture)
 
 
-def _time_peer(timer: Timer, operation: str, sources: list[torch.Tensor], nested: bool) -> Result:
-    functional = peer.library().functional
+def _time_peer(
+    timer: Timer, operation: str, sources: list[torch.Tensor], encoding: Encoding
+) -> Result:
+    functional, nested = peer.library().functional, encoding.scales == "nested"
     if operation == "quantize":  # which cannot be captured
         options = {"quant_type": "nf4", "compress_statistics": nested}
         return _time(timer, lambda w: functional.quantize_4bit(w, **options), sources, False)
@@ -33,29 +37,35 @@ def _time_peer(timer: Timer, operation: str, sources: list[torch.Tensor], nested
     return _time(timer, lambda pair: functional.dequantize_4bit(*pair), packed, True)
 
 
-def _time_ours(timer: Timer, operation: str, sources: list[torch.Tensor], nested: bool) -> Result:
-    q = um.quantize(sources[0], nested=nested)
-    layers.check_close(um.dequantize(q), sources[0], _NF4_ERROR)
+def _time_ours(
+    timer: Timer, operation: str, sources: list[torch.Tensor], encoding: Encoding
+) -> Result:
+    q = encoding.quantize(sources[0])
+    layers.check_close(um.dequantize(q), sources[0], _ERRORS[encoding.format])
     if operation == "quantize":
-        options: Result = {"nested": nested, "check_finite": False}
-        result = _time(timer, lambda w: um.quantize(w, **options), sources, True)
+        result = _time(timer, lambda w: encoding.quantize(w, check_finite=False), sources, True)
     else:
         result = _time(timer, um.dequantize, [clone_quantized(q) for _ in sources], True)
     return {**result, "kernel": um.last_kernel(), "bytes": sources[0].nbytes + q.nbytes}
 
 
 def time_codecs(
-    bench: Benchmark, timer: Timer, shape: tuple[int, int], kinds_of_scales: list[str]
+    bench: Benchmark, timer: Timer, shape: tuple[int, int], encodings: list[Encoding]
 ) -> Iterator[Result]:
     source = layers.random_weight(shape, bench.device)
     sources = [source.clone() for _ in range(copies_beyond_cache(bench.device, source.nbytes))]
     copy = {**_time(timer, torch.clone, sources, True), "bytes": 2 * source.nbytes}
     for operation in ("quantize", "dequantize"):
-        for scales in kinds_of_scales:
-            what, case = f"{operation} {scales}", (timer, operation, sources, scales == "nested")
-            row: Result = {"operation": operation, "n": shape[0], "k": shape[1], "scales": scales}
+        for encoding in encodings:
+            what, case = " ".join((operation, *encoding)), (timer, operation, sources, encoding)
+            row: Result = {
+                "operation": operation,
+                "n": shape[0],
+                "k": shape[1],
+                **encoding._asdict(),
+            }
             row |= {"copy": copy, OURS: bench.attempt(OURS, what, _time_ours, *case)}
             row["bitsandbytes"] = None
-            if "bitsandbytes" in bench.peers:
+            if "bitsandbytes" in bench.peers and encoding.format == "nf4":
                 row["bitsandbytes"] = bench.attempt("bitsandbytes", what, _time_peer, *case)
             yield row

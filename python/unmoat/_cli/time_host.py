@@ -42,4 +42,11 @@ def time_host(bench: Benchmark, scales: str) -> Result:
     # Taking turns spreads any drift of the host evenly. The first round is a warm-up.
     rounds = [{name: _time_calls(m, x) for name, m in timed.items()} for _ in range(_ROUNDS + 1)]
     results = {name: summarise([times[name] for times in rounds[1:]]) for name in timed}
-    return {"n": size, "k": size, "scales": scales, "bitsandbytes": None, **results}
+    return {
+        "n": size,
+        "k": size,
+        "format": "nf4",
+        "scales": scales,
+        "bitsandbytes": None,
+        **results,
+    }

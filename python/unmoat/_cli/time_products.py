@@ -3,22 +3,20 @@
 import copy
 import dataclasses
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
 
 import unmoat as um
-from unmoat import _native
 from unmoat._cli import layers, peer
 from unmoat._cli.benchmark import OURS, Benchmark, Result
-from unmoat._cli.timing import Timer, copies_beyond_cache
-from unmoat._frameworks.torch import FRAMEWORK
+from unmoat._cli.timing import Timer, copies_beyond_cache, time_read
 from unmoat._quantized import PARTS
 from unmoat.torch import Linear4bit
+from unmoat.torch._product import _product
 
 _CHECKED_ROWS = 32
-_OUR_TOLERANCE = 5e-3
-_PEER_TOLERANCE = 2e-2  # bitsandbytes' repacking rounds the scales
 _REPACKED_ALWAYS_WINS = 64  # tokens; up to here its decoding path is many times slower
 
 
@@ -26,7 +24,7 @@ _REPACKED_ALWAYS_WINS = 64  # tokens; up to here its decoding path is many times
 class _Contender:
     multiply: Callable[[Tensor, int], Tensor]  # x, and which copy of the weight
     copies: int
-    tolerance: float = _PEER_TOLERANCE
+    tolerance: float = layers.PEER_TOLERANCE
 
 
 def clone_quantized(q: um.Quantized) -> um.Quantized:
@@ -34,9 +32,15 @@ def clone_quantized(q: um.Quantized) -> um.Quantized:
     return dataclasses.replace(q, **{n: p.clone() for n, p in parts.items() if p is not None})
 
 
-def _ours(q: um.Quantized, copies: int, kernel: str | None) -> _Contender:
+def _ours(q: um.Quantized, copies: int, kernel: str | None, backward: bool) -> _Contender:
     weights = [clone_quantized(q) for _ in range(copies)]
-    return _Contender(lambda x, i: um.linear(x, weights[i], kernel=kernel), copies, _OUR_TOLERANCE)
+
+    def multiply(x: Tensor, index: int) -> Any:
+        if backward:
+            return _product(x, None, *weights[index]._stored(), kernel, True)
+        return um.linear(x, weights[index], kernel=kernel)
+
+    return _Contender(multiply, copies, layers.TOLERANCE)
 
 
 def _bf16(decoded: Tensor) -> _Contender:
@@ -55,19 +59,8 @@ def _bitsandbytes(layer: Linear4bit, copies: int) -> dict[str, _Contender]:
     return {path: contender(*packing) for path, packing in peer.packings(layer).items()}
 
 
-def _floor(timer: Timer, device: torch.device, size: int, copies: int) -> Result:
-    noise = torch.randint(256, (size,), dtype=torch.uint8, device=device)
-    buffers = [noise.clone() for _ in range(copies)]
-
-    def scan(index: int) -> None:
-        view = FRAMEWORK.view(buffers[index], "the buffer")
-        _native.memory_scan(view, FRAMEWORK.stream(view[1]))
-
-    return {**timer.measure(scan, copies), "bytes": size}
-
-
 def _time(timer: Timer, contender: _Contender, x: Tensor, decoded: Tensor) -> Result:
-    rows = torch.linspace(0, len(x) - 1, min(len(x), _CHECKED_ROWS)).long().to(x.device)
+    rows = layers.spaced_rows(x, _CHECKED_ROWS)
     expected = x[rows].float() @ decoded.T
     error = layers.check_close(contender.multiply(x, 0)[rows], expected, contender.tolerance)
     return {**timer.measure(lambda i: contender.multiply(x, i), contender.copies), "error": error}
@@ -91,30 +84,35 @@ def time_layer(
     bench: Benchmark,
     timer: Timer,
     shape: tuple[int, int],
-    kinds_of_scales: list[str],
+    encodings: list[layers.Encoding],
     tokens: list[int],
     kernel: str | None,
+    backward: bool,
 ) -> Iterator[Result]:
     n, k = shape
     source = layers.random_weight(shape, bench.device)
-    bf16_results: dict[int, Result | None] = {}  # the same whatever the scales
-    for scales in kinds_of_scales:
-        what = f"{n}x{k} {scales}"
-        layer = layers.quantized_layer(source, scales == "nested")
-        q = layer.quantized()
+    bf16_results: dict[int, Result | None] = {}  # the same whatever the encoding
+    for encoding in encodings:
+        what = f"{n}x{k} {' '.join(encoding)}{' backward' * backward}"
+        q = encoding.quantize(source)
         decoded = um.dequantize(q, torch.float32)
+        if backward:  # a view, so bf16 too reads the weight as the forward product stores it
+            decoded = decoded.T
         copies = copies_beyond_cache(bench.device, q.nbytes)
-        floor = bench.attempt(OURS, f"{what} floor", _floor, timer, bench.device, q.nbytes, copies)
-        ours, bf16, paths = _ours(q, copies, kernel), None, None
+        floor = bench.attempt(
+            OURS, f"{what} floor", time_read, timer, bench.device, q.nbytes, copies
+        )
+        ours, bf16, paths = _ours(q, copies, kernel, backward), None, None
         if "bf16" in bench.peers and not bf16_results:
             bf16 = bench.attempt("bf16", what, _bf16, decoded)
-        if "bitsandbytes" in bench.peers:
+        if "bitsandbytes" in bench.peers and encoding.format == "nf4" and not backward:
+            layer = layers.quantized_layer(source, encoding.scales == "nested")
             paths = bench.attempt("bitsandbytes", what, _bitsandbytes, layer, copies)
 
         for m in tokens:
-            x = torch.randn(m, k, dtype=torch.bfloat16, device=bench.device)
+            x = torch.randn(m, decoded.shape[1], dtype=torch.bfloat16, device=bench.device)
             case = f"{what} M={m}"
-            row: Result = {"n": n, "k": k, "m": m, "scales": scales, "floor": floor}
+            row: Result = {"n": n, "k": k, "m": m, **encoding._asdict(), "floor": floor}
             row[OURS] = bench.attempt(OURS, case, _time_ours, timer, ours, x, decoded)
             if bf16:
                 bf16_results[m] = bench.attempt("bf16", case, _time, timer, bf16, x, decoded)

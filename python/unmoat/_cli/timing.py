@@ -9,7 +9,8 @@ from typing import Any, Protocol
 
 import torch
 
-from unmoat import _devices
+from unmoat import _devices, _native
+from unmoat._frameworks.torch import FRAMEWORK
 
 Call = Callable[[int], object]
 
@@ -127,3 +128,15 @@ class GraphTimer:
 
 def timer_for(device: torch.device) -> Timer:
     return GraphTimer() if device.type == "cuda" else HostTimer()
+
+
+def time_read(timer: Timer, device: torch.device, size: int, copies: int) -> dict[str, Any]:
+    """The floor of a kernel that must read `size` bytes."""
+    noise = torch.randint(256, (size,), dtype=torch.uint8, device=device)
+    buffers = [noise.clone() for _ in range(copies)]
+
+    def scan(index: int) -> None:
+        view = FRAMEWORK.view(buffers[index], "the buffer")
+        _native.memory_scan(view, FRAMEWORK.stream(view[1]))
+
+    return {**timer.measure(scan, copies), "bytes": size}
