@@ -3,6 +3,7 @@ import os
 import pytest
 import torch
 
+import unmoat.torch
 from support import HAS_CUDA
 
 # JAX would otherwise take most of the GPU's memory from PyTorch and the other test processes.
@@ -27,3 +28,13 @@ def device(request):
 @pytest.fixture(autouse=True)
 def _seed():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def installed():
+    from transformers.quantizers.auto import AUTO_QUANTIZER_MAPPING
+
+    before = dict(AUTO_QUANTIZER_MAPPING)
+    unmoat.torch.install()
+    yield
+    AUTO_QUANTIZER_MAPPING.update(before)

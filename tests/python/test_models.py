@@ -12,6 +12,7 @@ from transformers.quantizers.auto import AUTO_QUANTIZER_MAPPING
 
 import unmoat as um
 import unmoat.torch
+from model_support import IDS, from_pretrained, logits
 from support import (
     golden,
     golden_path,
@@ -24,19 +25,10 @@ from support import (
 )
 from unmoat.torch import Linear4bit, quantize_model
 
-IDS = torch.arange(3, 25).view(2, 11)
 DOWN = "model.layers.0.mlp.down_proj"
 each_model = pytest.mark.parametrize(
     ("build", "layers"), [(tiny_llama, 14), (tiny_gpt2, 8)], ids=["llama", "gpt2"]
 )
-
-
-@pytest.fixture
-def installed():
-    before = dict(AUTO_QUANTIZER_MAPPING)
-    unmoat.torch.install()
-    yield
-    AUTO_QUANTIZER_MAPPING.update(before)
 
 
 def config(**options):
@@ -44,18 +36,8 @@ def config(**options):
     return BitsAndBytesConfig(load_in_4bit=True, **{f"bnb_4bit_{k}": v for k, v in options.items()})
 
 
-def from_pretrained(folder, device, **options):
-    options = {"dtype": torch.float32, **options}
-    return AutoModelForCausalLM.from_pretrained(folder, device_map={"": device}, **options)
-
-
 def packed_names(model):
     return [name for name, module in model.named_modules() if isinstance(module, Linear4bit)]
-
-
-@torch.no_grad()
-def logits(model, ids=IDS):
-    return model(ids.to(model.device)).logits
 
 
 def saved(model, folder):

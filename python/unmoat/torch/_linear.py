@@ -14,6 +14,7 @@ from unmoat._formats import BITSANDBYTES_FORMATS, check_encoding
 from unmoat._operations import quantize
 from unmoat._quantized import Quantized, Stored
 from unmoat.torch import _checkpoint
+from unmoat.torch._casting import sparing
 from unmoat.torch._product import (
     describe_weight,
     direct_linear,
@@ -191,15 +192,7 @@ class Linear4bit(nn.Linear):
             dense = weight.data  # bitsandbytes' Params4bit would pack itself in `to`
             self._pack_from(dense.to(fn(dense.new_empty(0)).device))
         packed = () if self._is_dense(self.weight) else self._parts()
-
-        def without_casting_packed(tensor: Tensor) -> Tensor:
-            if any(tensor is part for part in packed):
-                probe = fn(tensor.new_empty(0))
-                if probe.dtype is not tensor.dtype:
-                    return tensor.to(probe.device)
-            return fn(tensor)
-
-        nn.Module._apply(self, without_casting_packed, recurse)
+        nn.Module._apply(self, sparing(packed, fn), recurse)
         return self
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,30 +1,36 @@
 """Whole models. transformers is imported only by the functions that need it."""
 
+import importlib.util
 import os
 import re
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from unmoat import _dtypes, _native
-from unmoat._formats import BITSANDBYTES_FORMATS, check_encoding
 from unmoat._frameworks.torch import from_torch_device
 from unmoat._operations import quantize
+from unmoat.torch import _fused
+from unmoat.torch._experts import PROJECTIONS, Encoding, PackedExperts
 from unmoat.torch._linear import Linear4bit
 
 Model = TypeVar("Model", bound=nn.Module)
 
 
 def install() -> None:
-    """Makes transformers use Linear4bit wherever it would use bitsandbytes' 4-bit layers."""
-    from unmoat.torch._quantizer import register
+    """Makes transformers use our layers for bitsandbytes' 4-bit formats and for MXFP4.
+
+    It also lets peft put LoRA adapters on packed experts.
+    """
+    from unmoat.torch._transformers import register
 
     register()
+    _register_with_peft()
 
 
 def load(
@@ -32,16 +38,16 @@ def load(
     device: torch.device | str | int = "cpu",
     dtype: torch.dtype = torch.bfloat16,
     *,
-    format: str = "nf4",
+    format: str | None = None,
     nested: bool = False,
     **options: Any,
 ) -> Any:
     """Opens a causal language model with 4-bit layers that compute in `dtype`.
 
     A checkpoint that is not quantised yet is encoded as `format` and `nested` say, one layer at a
-    time. `options` go to `from_pretrained`.
+    time; by default "mxfp4" for GPT-OSS, and else "nf4". `options` go to `from_pretrained`.
     """
-    check_encoding(format, 64, BITSANDBYTES_FORMATS)
+    Encoding.checked("nf4" if format is None else format, None, nested)
     dtype = getattr(torch, _dtypes.float_name(dtype, "dtype"))
     place = from_torch_device(f"cuda:{device}" if isinstance(device, int) else device)
     _native.device_count(place[0])  # raises, with the reason, before any download
@@ -49,82 +55,117 @@ def load(
     path = os.fspath(name_or_folder)
     if path.startswith(("/", ".")) and not os.path.exists(path):
         raise FileNotFoundError(f"there is no folder {path}")
-    from unmoat.torch._quantizer import load_causal_model
+    from unmoat.torch._transformers import load_causal_model
 
     # PyTorch has a "hip" device type too, but no build of it puts tensors there.
     target = torch.device(device.replace("hip", "cuda") if isinstance(device, str) else device)
     model = load_causal_model(name_or_folder, target, dtype, format, nested, options)
-    _warn_if_dense(model)
+    if getattr(model, "is_quantized", False):  # and not decoded on request
+        _finish(model)
     return model
 
 
 def quantize_model(
     model: Model,
     format: str = "nf4",
-    block: int = 64,
+    block: int | None = None,
     nested: bool = False,
     *,
+    expert_format: str | None = None,
     skip: Iterable[str] = (),
 ) -> Model:
-    """Replaces the linear layers of `model` with Linear4bit, in place, and returns it.
+    """Packs the linear layers and fused experts of `model`, in place, and returns it.
 
-    It leaves the layers with tied weights, the output head of a transformers model, and the
-    modules named in `skip`. If any layer fails, none is replaced.
+    `format` is "nf4" or "fp4"; or "mxfp4", which packs only the experts. `expert_format` gives
+    those another. It leaves the layers with tied weights, the output head of a transformers
+    model, and the modules named in `skip`. If any layer fails, none is replaced.
     """
-    check_encoding(format, block, BITSANDBYTES_FORMATS)
+    encoding = expert_encoding = Encoding.checked(format, block, nested)
+    if expert_format == "mxfp4":
+        expert_encoding = Encoding.checked(expert_format, None, False)
+    elif expert_format is not None:
+        if format == "mxfp4":
+            raise ValueError(
+                f"format 'mxfp4' packs only experts, but expert_format={expert_format!r}"
+            )
+        expert_encoding = Encoding.checked(expert_format, block, nested)
     if not isinstance(model, nn.Module):
         raise TypeError(f"model is a {type(model).__name__}; it must be a torch.nn.Module")
-    if is_linear(model):
+    if is_linear(model) or _fused.is_fused(model):
         raise ValueError("a lone layer cannot be replaced in place; wrap it in nn.Sequential")
     skip = [skip] if isinstance(skip, str) else list(skip)
     kept = set(skip)
     is_transformers = isinstance(model, _loaded_class("modeling_utils", "PreTrainedModel"))
     if is_transformers:
-        from unmoat.torch._quantizer import default_skips
+        from unmoat.torch._transformers import default_skips
 
         kept |= default_skips(model)
 
-    targets = find_targets(model, kept)
-    layers: dict[nn.Module, Linear4bit] = {}
-    for name, module in targets.items():
-        if module not in layers:
+    replacements: dict[str, nn.Module] = {}
+    made: dict[nn.Module, nn.Module] = {}  # a module may have several names
+    experts = _fused.empty_replacements(model, expert_encoding, _is_wanted(kept))
+    for name in (*experts, *(() if format == "mxfp4" else find_targets(model, kept))):
+        module = model.get_submodule(name)
+        if module not in made:
             try:
-                with torch.inference_mode(False):  # or no backward pass could use the layer
-                    q = quantize(dense_weight(module, module.weight), format, block, nested)
+                made[module] = _pack(module, experts.get(name), encoding)
             except (TypeError, ValueError) as error:
                 raise type(error)(f"{name}: {error}") from None
-            layers[module] = empty_replacement(module)
-            layers[module]._adopt(q, torch.uint8)
-    if is_transformers and targets:
-        from unmoat.torch._quantizer import record_quantization
+        replacements[name] = made[module]
+    for name, layer in replacements.items():
+        model.set_submodule(name, layer)
+    if is_transformers and replacements:
+        from unmoat.torch._transformers import record_quantization
 
-        record_quantization(model, format, nested, sorted(kept) if skip else None)
-    for name, module in targets.items():
-        model.set_submodule(name, layers[module])
+        record_quantization(model, encoding, sorted(kept) if skip else None)
     _avoid_fused_encoders(model)
-    _warn_if_dense(model)
+    _finish(model)
     return model
 
 
-def _holds_4bit(model: nn.Module) -> bool:
-    return any(isinstance(module, Linear4bit) for module in model.modules())
+@torch.inference_mode(False)  # or no backward pass could use the layer
+def _pack(module: Any, experts: PackedExperts | None, encoding: Encoding) -> nn.Module:
+    if experts is not None:
+        for projection in PROJECTIONS:
+            experts.set_weight(projection, _fused.oriented(module, getattr(module, projection)))
+        return experts
+    layer = empty_replacement(module)
+    layer._adopt(quantize(dense_weight(module, module.weight), *encoding), torch.uint8)
+    return layer
 
 
-def _warn_if_dense(model: nn.Module) -> None:
-    if not _holds_4bit(model):
+def _holds(model: nn.Module, kind: type) -> bool:
+    return any(isinstance(module, kind) for module in model.modules())
+
+
+def _finish(model: nn.Module) -> None:
+    if _holds(model, PackedExperts):
+        _register_with_peft()
+    elif not _holds(model, Linear4bit):
         warnings.warn(
-            f"no layer of this {type(model).__name__} was quantised; only nn.Linear itself and "
-            "Conv1D are, unless they are tied or skipped",
+            f"no layer of this {type(model).__name__} was quantised; only fused experts are and, "
+            "but for 'mxfp4', nn.Linear itself and Conv1D, unless they are tied or skipped",
             stacklevel=3,
         )
+
+
+def _register_with_peft() -> None:
+    if importlib.util.find_spec("peft") is None:
+        return
+    try:
+        from unmoat.torch._peft import register
+
+        register()
+    except (AttributeError, ImportError) as error:
+        warnings.warn(f"this peft cannot put adapters on packed experts: {error}", stacklevel=3)
 
 
 def _avoid_fused_encoders(model: nn.Module) -> None:
     """In inference PyTorch's encoder bypasses its layers, and would read our codes as weights."""
     for module in model.modules():
-        if isinstance(module, nn.TransformerEncoderLayer) and _holds_4bit(module):
+        if isinstance(module, nn.TransformerEncoderLayer) and _holds(module, Linear4bit):
             module.activation_relu_or_gelu = 0
-        elif isinstance(module, nn.TransformerEncoder) and _holds_4bit(module):
+        elif isinstance(module, nn.TransformerEncoder) and _holds(module, Linear4bit):
             module.use_nested_tensor = False
 
 
@@ -144,16 +185,19 @@ def dense_weight(module: nn.Module, weight: Any) -> Tensor:
     return oriented
 
 
+def _is_wanted(skip: Iterable[str]) -> Callable[[str], bool]:
+    skipped = [re.compile(rf"(^|\.){re.escape(name)}(\.|$)") for name in skip]
+    return lambda name: not any(pattern.search(name) for pattern in skipped)
+
+
 def find_targets(model: nn.Module, skip: Iterable[str]) -> dict[str, nn.Module]:
     """The layers to quantise, under each of their names."""
     owners = Counter(id(p) for module in model.modules() for p in module.parameters(recurse=False))
-    skipped = [re.compile(rf"(^|\.){re.escape(name)}(\.|$)") for name in skip]
+    is_wanted = _is_wanted(skip)
     return {
         name: module
         for name, module in model.named_modules(remove_duplicate=False)
-        if is_linear(module)
-        and owners[id(module.weight)] == 1
-        and not any(pattern.search(name) for pattern in skipped)
+        if is_linear(module) and owners[id(module.weight)] == 1 and is_wanted(name)
     }
 
 

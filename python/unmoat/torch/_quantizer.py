@@ -3,76 +3,38 @@
 A layer is replaced when its weight arrives, so the checkpoint's keys decide what is 4-bit.
 """
 
-import contextlib
-import copy
-import os
-from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
-from transformers.core_model_loading import ConversionOps, WeightConverter
-from transformers.quantizers.auto import AUTO_QUANTIZER_MAPPING
+from transformers.core_model_loading import WeightConverter
 from transformers.quantizers.quantizer_bnb_4bit import Bnb4BitHfQuantizer
 from transformers.quantizers.quantizers_utils import should_convert_module
 
 from unmoat._operations import dequantize, quantize
 from unmoat._quantized import Quantized
-from unmoat.torch import _checkpoint
+from unmoat.torch import _checkpoint, _expert_loader, _fused
+from unmoat.torch._expert_loader import ExpertLoader, Operation
+from unmoat.torch._experts import Encoding
 from unmoat.torch._linear import Linear4bit
 from unmoat.torch._models import dense_weight, empty_replacement, find_targets, is_linear
 
-_METHOD = "bitsandbytes_4bit"
-_HUB_OPTIONS = (
-    "cache_dir",
-    "local_files_only",
-    "revision",
-    "subfolder",
-    "token",
-    "trust_remote_code",
-)
-
-
-class _Operation(ConversionOps):  # type: ignore[misc]
-    def __init__(self, quantizer: "Quantizer") -> None:
-        self.hf_quantizer = quantizer
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        # transformers copies its converters for each tensor; all must report to one quantiser.
-        return self
-
-
-class _Encode(_Operation):
-    def convert(self, input_dict: dict[str, Any], model: nn.Module, **_: Any) -> dict[str, Tensor]:
-        return {
-            key: self.hf_quantizer.receive(model, key, _single(value), {})
-            for key, value in input_dict.items()
-        }
-
-
-class _Read(_Operation):
-    def convert(
-        self, input_dict: dict[str, Any], model: nn.Module, full_layer_name: str, **_: Any
-    ) -> dict[str, Tensor]:
-        entries = {key.removeprefix("weight."): _single(value) for key, value in input_dict.items()}
-        weight = entries.pop("weight", None)
-        return {"weight": self.hf_quantizer.receive(model, full_layer_name, weight, entries)}
-
-
-def _single(value: Any) -> Any:
-    return value[0] if isinstance(value, list) else value
-
 
 class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
-    """Inherits the choice of device and the memory estimates; never imports bitsandbytes."""
+    """Inherits the choice of device and the memory estimates; never imports bitsandbytes.
 
-    def __init__(self, quantization_config: Any, **options: Any) -> None:
+    It encodes dense experts only if `packs_experts`, since bitsandbytes could not load them.
+    """
+
+    def __init__(
+        self, quantization_config: Any, packs_experts: bool = False, **options: Any
+    ) -> None:
         super().__init__(quantization_config, **options)
         self._dtypes: dict[str, torch.dtype] = {}  # of each layer that is due to be 4-bit
         self._arrived: dict[str, tuple[Quantized, torch.dtype]] = {}
         self._transposed: set[str] = set()
         self._faults: list[str] = []
+        self._experts, self._packs_experts = ExpertLoader(self._faults), packs_experts
 
     def validate_environment(self, *_: Any, device_map: Any = None, **__: Any) -> None:
         if _offloaded(device_map) and not self.quantization_config.llm_int8_enable_fp32_cpu_offload:
@@ -90,27 +52,55 @@ class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
         )
         self.modules_to_not_convert = [*skip, *_offloaded(device_map)]
         for name, module in find_targets(model, ()).items():
-            if should_convert_module(name, self.modules_to_not_convert):
+            if self._is_wanted(name):
                 weight = module.get_parameter("weight")
                 self._dtypes[name] = weight.dtype
                 # The loader casts floats to this dtype, which would destroy codes labelled so.
                 if self.pre_quantized and config.bnb_4bit_quant_storage.is_floating_point:
                     weight.data = weight.data.to(config.bnb_4bit_quant_storage)
+        if self.pre_quantized:
+            self._experts.expect_packed(model, _expert_loader.read_record(model))
+        elif self._packs_experts:
+            encoding = Encoding.checked(
+                config.bnb_4bit_quant_type, None, config.bnb_4bit_use_double_quant
+            )
+            self._experts.expect_dense(_fused.empty_replacements(model, encoding, self._is_wanted))
+
+    def _is_wanted(self, name: str) -> bool:
+        return bool(should_convert_module(name, self.modules_to_not_convert))
 
     def param_needs_quantization(self, model: Any, param_name: str, **_: Any) -> bool:
         name, _dot, leaf = param_name.rpartition(".")
-        return leaf == "weight" and (name in self._dtypes or name in self._arrived)
+        is_layer = leaf == "weight" and (name in self._dtypes or name in self._arrived)
+        return is_layer or self._experts.encodes(param_name)
 
-    def get_quantize_ops(self) -> _Encode:
-        return _Encode(self)
+    def get_quantize_ops(self) -> Operation:
+        return Operation(self._encode)
 
     def get_weight_conversions(self) -> list[Any]:
         if not self.pre_quantized:
             return []
         sources = [*(f"weight.{suffix}" for suffix in _checkpoint.SUFFIXES), "weight"]
-        return [WeightConverter(sources, "weight", operations=[_Read(self)])]
+        return [WeightConverter(sources, "weight", operations=[Operation(self._read)])]
 
-    def receive(
+    def update_weight_conversions(self, *arguments: Any) -> Any:
+        return self._experts.conversions() + super().update_weight_conversions(*arguments)
+
+    def _encode(self, tensors: dict[str, Tensor], model: Any, missing_keys: Any, **_: Any) -> Any:
+        loaded = {}
+        for key, tensor in tensors.items():
+            if self._experts.encodes(key):
+                loaded.update(self._experts.encode(model, key, tensor, missing_keys))
+            else:
+                loaded[key] = self._receive(model, key, tensor, {})
+        return loaded
+
+    def _read(self, tensors: dict[str, Tensor], model: Any, full_layer_name: str, **_: Any) -> Any:
+        entries = {key.removeprefix("weight."): tensor for key, tensor in tensors.items()}
+        weight = entries.pop("weight", None)
+        return {"weight": self._receive(model, full_layer_name, weight, entries)}
+
+    def _receive(
         self, model: nn.Module, key: str, weight: Tensor | None, entries: dict[str, Tensor]
     ) -> Tensor:
         """Takes what the checkpoint has for the parameter `key`, and returns its new value."""
@@ -162,20 +152,15 @@ class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
             layer._adopt(q, storage)
             if layer.bias is not None and not getattr(layer.bias, "_is_hf_initialized", False):
                 nn.init.zeros_(layer.bias)  # the loader has reported it missing
-        if self._faults:
-            more = f" (and {len(self._faults) - 1} more)" if len(self._faults) > 1 else ""
-            raise ValueError(f"cannot load {self._faults[0]}{more}")
-        # Saving runs the converters backwards, but our state dict is already in the stored form.
-        model._weight_conversions = [
-            conversion
-            for conversion in getattr(model, "_weight_conversions", None) or ()
-            if not any(isinstance(op, _Read) for op in getattr(conversion, "operations", ()))
-        ]
+        self._experts.finish(model)
+        _expert_loader.raise_first(self._faults)
+        _expert_loader.write_record(model)
         return model
 
     def _dequantize(self, model: Any, dtype: torch.dtype | None = None) -> Any:
         from transformers.pytorch_utils import Conv1D
 
+        _expert_loader.dequantize_experts(model, dtype)
         for name, layer in list(model.named_modules()):
             if isinstance(layer, Linear4bit):
                 weight = dequantize(layer.quantized(), dtype)
@@ -207,71 +192,3 @@ def _offloaded(device_map: Any) -> list[str]:
     if not isinstance(device_map, dict) or {str(d) for d in device_map.values()} == {"cpu"}:
         return []
     return [name for name, device in device_map.items() if str(device) in ("cpu", "disk")]
-
-
-def register() -> None:
-    # register_quantizer refuses a name that is taken, and a new name would change checkpoints.
-    AUTO_QUANTIZER_MAPPING[_METHOD] = Quantizer
-
-
-@contextlib.contextmanager
-def _registered() -> Iterator[None]:
-    before = AUTO_QUANTIZER_MAPPING[_METHOD]
-    register()
-    try:
-        yield
-    finally:
-        AUTO_QUANTIZER_MAPPING[_METHOD] = before
-
-
-def _config(format: str, nested: bool, dtype: torch.dtype, skip: list[str] | None = None) -> Any:
-    return BitsAndBytesConfig(
-        load_in_4bit=True,
-        bnb_4bit_quant_type=format,
-        bnb_4bit_use_double_quant=nested,
-        bnb_4bit_compute_dtype=dtype,
-        llm_int8_skip_modules=skip,
-    )
-
-
-def default_skips(model: Any) -> set[str]:
-    return set(Quantizer.get_modules_to_not_convert(model, None, model._keep_in_fp32_modules))
-
-
-def record_quantization(model: Any, format: str, nested: bool, skip: list[str] | None) -> None:
-    """So that `save_pretrained` writes a checkpoint that says what it holds."""
-    # Models built from one configuration share it, and the others are still dense.
-    shared, own = model.config, copy.copy(model.config)
-    own.quantization_config = _config(format, nested, model.dtype, skip)
-    for module in model.modules():
-        if vars(module).get("config") is shared:
-            module.config = own
-
-
-def load_causal_model(
-    source: str | os.PathLike[str],
-    device: torch.device,
-    dtype: torch.dtype,
-    format: str,
-    nested: bool,
-    options: dict[str, Any],
-) -> Any:
-    hub_options = {name: options[name] for name in _HUB_OPTIONS if name in options}
-    config = AutoConfig.from_pretrained(source, **hub_options)
-    stored = getattr(config, "quantization_config", None)
-    if stored is None:
-        options = {"quantization_config": _config(format, nested, dtype), **options}
-    elif not stored.get("load_in_4bit"):
-        raise ValueError(
-            f"{source} is quantised by {stored.get('quant_method')!r}, and not in bitsandbytes' "
-            "4-bit format"
-        )
-    with _registered():
-        model = AutoModelForCausalLM.from_pretrained(
-            source, dtype=dtype, device_map={"": device}, **options
-        )
-    model.config.quantization_config.bnb_4bit_compute_dtype = dtype
-    for module in model.modules():
-        if isinstance(module, Linear4bit):
-            module.compute_dtype = dtype
-    return model
