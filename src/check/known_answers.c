@@ -20,7 +20,7 @@ typedef struct {
 } check;
 
 /* Every entry point, and each decode that has instructions of its own. */
-static const check checks[] = {
+static const check matrix_checks[] = {
     {"q4_matrix", UM_NF4, 32, 5, MOST_K, false},
     {"q4_matrix", UM_NF4, 64, 5, MOST_K, false},
     {"q4_matrix", UM_NF4, 32, 13, MOST_K, false},
@@ -36,6 +36,8 @@ static const check checks[] = {
     {"q4_persistent", UM_NF4, 64, 125, 160, true},
     {"q4_persistent", UM_MXFP4, 32, 125, 160, true},
 };
+
+static const check scaled_checks[] = {{"mx_scaled_mfma", UM_MXFP4, 32, 61, 160, false}};
 
 /* The same on the host and on the device. Every member's size is a multiple of 16. */
 typedef struct {
@@ -155,9 +157,8 @@ static um_status check_dtype(trial *t, int32_t dtype) {
                    c->block);
 }
 
-static um_status check_all(trial *t) {
-    make_inputs(t);
-    for (int i = 0; i < UM_COUNT(checks); i++) {
+static um_status check_all(trial *t, const check *checks, int count) {
+    for (int i = 0; i < count; i++) {
         t->check = &checks[i];
         work_out_answer(t);
         UM_TRY(check_dtype(t, UM_F16));
@@ -166,16 +167,26 @@ static um_status check_all(trial *t) {
     return UM_OK;
 }
 
-/* The kernels share their matrix tile, so none is trusted once one has failed. */
-static void distrust(um_context *context, const char *kernel) {
+static void distrust(um_context *context, uint32_t feature, const char *kernel) {
     char *warning = context->info.warning;
     size_t used = strlen(warning);
     snprintf(
         warning + used, sizeof context->info.warning - used,
-        "%skernel %s failed its known-answer check on %s (%.200s), so the slower portable kernels "
-        "take its place; please report this, with the output of `unmoat doctor --json`",
+        "%skernel %s failed its known-answer check on %s (%.200s), so it is turned off, with any "
+        "others on the same instructions; please report this, with the output of `unmoat doctor "
+        "--json`",
         used ? "; " : "", kernel, context->info.architecture, um_last_error());
-    context->features &= ~(uint32_t)UM_MATRIX;
+    context->features &= ~feature;
+}
+
+static um_status check_feature(um_context *context, trial *t, uint32_t feature, const check *checks,
+                               int count) {
+    const um_status status = context->features & feature ? check_all(t, checks, count) : UM_OK;
+    /* A lack of memory or an old driver says nothing of the kernel; the next call tries again. */
+    if (status == UM_OK || status == UM_OUT_OF_MEMORY || status == UM_UNAVAILABLE)
+        return status;
+    distrust(context, feature, t->check->kernel);
+    return UM_OK;
 }
 
 um_status um_check_known_answers(um_context *context) {
@@ -185,17 +196,13 @@ um_status um_check_known_answers(um_context *context) {
     if (!t)
         return um_fail(UM_OUT_OF_MEMORY, "out of memory on the host while checking a device");
     t->device = context->device;
-    t->check = checks;
+    make_inputs(t);
     um_status status =
         um_memory_allocate(t->device, sizeof(operands) + WORKSPACE_BYTES, &t->memory);
     if (status == UM_OK)
-        status = check_all(t);
-    /* A lack of memory or an old driver says nothing about the kernel; the next call tries again.
-     */
-    if (status != UM_OK && status != UM_OUT_OF_MEMORY && status != UM_UNAVAILABLE) {
-        distrust(context, t->check->kernel);
-        status = UM_OK;
-    }
+        status = check_feature(context, t, UM_MATRIX, matrix_checks, UM_COUNT(matrix_checks));
+    if (status == UM_OK)
+        status = check_feature(context, t, UM_SCALED_MFMA, scaled_checks, UM_COUNT(scaled_checks));
     if (t->memory)
         um_memory_free(t->device, t->memory);
     free(t);

@@ -28,6 +28,9 @@ typedef struct {
     const void *variant; /* tells apart rows that share their functions */
 } um_kernel;
 
+/* The `suits` of a kernel that is off by default. */
+static inline bool um_only_when_named(const um_job *job) { return false; }
+
 typedef struct {
     const um_kernel *cpu, *gpu;
 } um_kernel_tables;

@@ -40,7 +40,7 @@ static void knows_each_family(void) {
     } cases[] = {
         {"gfx90a:sramecc+:xnack-", "gfx90a", UM_TARGET_CDNA, 64, UM_MATRIX},
         {"gfx942:sramecc+:xnack+", "gfx942", UM_TARGET_CDNA, 64, UM_MATRIX},
-        {"gfx950", "gfx950", UM_TARGET_CDNA4, 64, UM_MATRIX},
+        {"gfx950", "gfx950", UM_TARGET_CDNA4, 64, UM_MATRIX | UM_SCALED_MFMA},
         {"gfx1030", "gfx1030", UM_TARGET_RDNA2, 32, 0},
         {"gfx1100", "gfx1100", UM_TARGET_RDNA3, 32, UM_MATRIX},
         {"gfx1151", "gfx1151", UM_TARGET_RDNA3, 32, UM_MATRIX},

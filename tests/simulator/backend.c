@@ -13,6 +13,8 @@
 /* Few enough that small cases give blocks of many rows, and enough that they split k. */
 enum { UNITS = 6 };
 
+void (*sim_watch_launch)(const um_launch *launch);
+
 static um_status count(int32_t *devices) {
     *devices = 1;
     return UM_OK;
@@ -22,6 +24,7 @@ static um_status open_simulated(um_context *context) {
     context->target = UM_TARGET;
     context->features =
         (UM_TARGET_HAS_TILE(UM_TARGET) ? UM_MATRIX : 0) |
+        (UM_TARGET == UM_TARGET_CDNA4 ? UM_SCALED_MFMA : 0) |
         (UM_TARGET == UM_TARGET_SM90 ? UM_CLUSTERS | UM_BLAS | UM_BLAS_BF16 | UM_HOPPER : 0);
     context->info = (um_device_info){.evidence = UM_EVIDENCE_SIMULATOR,
                                      .units = UNITS,
@@ -55,6 +58,8 @@ static um_status launch_simulated(const um_context *context, const um_launch *la
         sim_fault("more shared memory than the target has");
     if (grid.cluster > 1 && !(context->features & UM_CLUSTERS))
         sim_fault("a cluster on a target that has none");
+    if (sim_watch_launch)
+        sim_watch_launch(launch);
     sim_run(&grid);
     return UM_OK;
 }

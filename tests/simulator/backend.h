@@ -1,6 +1,11 @@
 #ifndef UM_SIMULATOR_BACKEND_H
 #define UM_SIMULATOR_BACKEND_H
 
+#include "device/device.h"
+
+/* If set, it sees each launch. */
+extern void (*sim_watch_launch)(const um_launch *launch);
+
 /* Puts the simulator of UM_TARGET in the place of the CUDA back end. */
 void sim_install_backend(void);
 

@@ -17,6 +17,11 @@ MATRIX_INSTRUCTIONS = {
 }
 # Matrix instructions for each word of 8 weights that a lane decodes, at 16 tokens.
 PER_WORD = {"gfx90a": 2, "gfx94": 2, "gfx95": 1, "gfx11": 0.5, "gfx12": 1}
+# For e4m3, e5m2 and e2m1 weights, each with e4m3 activations.
+SCALED_INSTRUCTIONS = [
+    rf"v_mfma_scale_f32_16x16x128_f8f6f4 .*op_sel_hi:\[0,0,0\]{types} *//"
+    for types in ("", " cbsz:1", " cbsz:4")
+]
 WIDE_LOAD = r"global_load_(dwordx4|b128)"
 WIDE_STORE = r"global_store_(dwordx4|b128)"
 # One thread's long division indexes an array, once in a launch.
@@ -60,12 +65,16 @@ def faults(target, fields, code):
     if "dequantize" in name and re.search("v_(fma|mad)_mix(lo|hi)", code):
         yield "fuses its product with the conversion"
     wanted = []
-    if re.search("matrix|rows|um_quantize|scan", name):
+    if re.search("matrix|persistent|scaled|rows|um_quantize|scan", name):
         wanted.append(WIDE_LOAD)
     if "dequantize" in name:
         wanted.append(WIDE_STORE)
-    if dtype := re.search(r"matrix_m\d+_(b?f16)", name):
+    if dtype := re.search(r"(?:matrix_m\d+|persistent_[a-z]+)_(b?f16)", name):
         wanted.append(for_family(MATRIX_INSTRUCTIONS, target).format(dtype[1]))
+    if "persistent" in name:
+        wanted.append("v_perm_b32")
+    if "scaled_mfma" in name:
+        wanted += SCALED_INSTRUCTIONS
     yield from (f"has no {pattern}" for pattern in wanted if not re.search(pattern, code))
 
 

@@ -36,6 +36,8 @@ um_status um_hip_choose_code(um_context *context) {
             "this build has no code for %s (%s); rebuild with -DUNMOAT_EXTRA_AMD_TARGETS=%s",
             info->name, info->architecture, info->architecture);
     context->features = UM_TARGET_HAS_TILE(context->target) ? UM_MATRIX : 0;
+    if (context->target == UM_TARGET_CDNA4)
+        context->features |= UM_SCALED_MFMA;
     info->wave_width = UM_TARGET_WAVE(context->target);
     memcpy(info->code, info->architecture, sizeof info->code);
     return UM_OK;

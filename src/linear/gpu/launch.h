@@ -20,6 +20,9 @@ bool um_linear_persistent_fits(const um_job *base);
 bool um_linear_persistent_fills_device(const um_job *base);
 um_status um_linear_persistent_run(const um_job *base);
 
+bool um_linear_scaled_mfma_fits(const um_job *base);
+um_status um_linear_scaled_mfma_run(const um_job *base);
+
 bool um_linear_rows_fits(const um_job *job);
 um_status um_linear_rows_run(const um_job *base);
 um_status um_linear_tiled_run(const um_job *base);

@@ -107,6 +107,24 @@ static um_status run_matrix(const um_listed_product *product) {
 const um_persistent_kernel um_persistent_matrix = {
     .needs = UM_MATRIX, .fits = fits_matrix, .run = run_matrix};
 
+static bool fits_scaled_mfma(const um_listed_product *product) {
+    const int32_t format = product->weight.format;
+    return um_format_is_microscaled(format) && format != UM_NVFP4 && !product->backward &&
+           fits_matrix(product);
+}
+
+static um_status run_scaled_mfma(const um_listed_product *product) {
+    const um_persistent_geometry g = um_scaled_geometry();
+    return launch_blocks(product, shape_of(g),
+                         (um_launch){.module = "persistent_scaled_mfma",
+                                     .function = "um_linear_mx_scaled_mfma",
+                                     .threads = g.threads,
+                                     .shared_bytes = um_persistent_shared_bytes(g)});
+}
+
+const um_persistent_kernel um_persistent_scaled_mfma = {
+    .needs = UM_SCALED_MFMA, .fits = fits_scaled_mfma, .run = run_scaled_mfma};
+
 um_status um_linear_tiled_run(const um_job *base) {
     const um_listed_product product = um_unlisted_product(um_as_linear(base));
     return run_portable(&product);
@@ -125,4 +143,14 @@ bool um_linear_persistent_fills_device(const um_job *base) {
 um_status um_linear_persistent_run(const um_job *base) {
     const um_listed_product product = um_unlisted_product(um_as_linear(base));
     return run_matrix(&product);
+}
+
+bool um_linear_scaled_mfma_fits(const um_job *base) {
+    const um_listed_product product = um_unlisted_product(um_as_linear(base));
+    return fits_scaled_mfma(&product);
+}
+
+um_status um_linear_scaled_mfma_run(const um_job *base) {
+    const um_listed_product product = um_unlisted_product(um_as_linear(base));
+    return run_scaled_mfma(&product);
 }

@@ -92,5 +92,10 @@ const um_kernel um_linear_gpu_kernels[] = {
      .workspace = blas_workspace,
      .run = blas_run},
     {.name = "q4_tiled", .run = um_linear_tiled_run},
+    {.name = "mx_scaled_mfma",
+     .needs = UM_SCALED_MFMA,
+     .fits = um_linear_scaled_mfma_fits,
+     .suits = um_only_when_named,
+     .run = um_linear_scaled_mfma_run},
     {0},
 };

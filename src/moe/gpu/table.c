@@ -18,6 +18,14 @@ static um_status grouped_portable(const um_job *job) {
     return um_grouped_run(job, &um_persistent_portable);
 }
 
+static bool grouped_scaled_mfma_fits(const um_job *job) {
+    return um_grouped_fits(job, &um_persistent_scaled_mfma);
+}
+
+static um_status grouped_scaled_mfma(const um_job *job) {
+    return um_grouped_run(job, &um_persistent_scaled_mfma);
+}
+
 const um_kernel um_grouped_gpu_kernels[] = {
     {.name = "q4_persistent",
      .needs = UM_MATRIX,
@@ -25,6 +33,12 @@ const um_kernel um_grouped_gpu_kernels[] = {
      .workspace = um_grouped_workspace,
      .run = grouped_matrix},
     {.name = "q4_tiled", .workspace = um_grouped_workspace, .run = grouped_portable},
+    {.name = "mx_scaled_mfma",
+     .needs = UM_SCALED_MFMA,
+     .fits = grouped_scaled_mfma_fits,
+     .suits = um_only_when_named,
+     .workspace = um_grouped_workspace,
+     .run = grouped_scaled_mfma},
     {0},
 };
 
@@ -36,6 +50,14 @@ static um_status moe_portable(const um_job *job) {
     return um_moe_run(job, &um_persistent_portable);
 }
 
+static bool moe_scaled_mfma_fits(const um_job *job) {
+    return um_moe_fits(job, &um_persistent_scaled_mfma);
+}
+
+static um_status moe_scaled_mfma(const um_job *job) {
+    return um_moe_run(job, &um_persistent_scaled_mfma);
+}
+
 const um_kernel um_moe_gpu_kernels[] = {
     {.name = "q4_persistent",
      .needs = UM_MATRIX,
@@ -43,5 +65,11 @@ const um_kernel um_moe_gpu_kernels[] = {
      .workspace = um_moe_workspace,
      .run = moe_matrix},
     {.name = "q4_tiled", .workspace = um_moe_workspace, .run = moe_portable},
+    {.name = "mx_scaled_mfma",
+     .needs = UM_SCALED_MFMA,
+     .fits = moe_scaled_mfma_fits,
+     .suits = um_only_when_named,
+     .workspace = um_moe_workspace,
+     .run = moe_scaled_mfma},
     {0},
 };

@@ -4,6 +4,9 @@
 #define UM_SIMULATOR_MODELS_AMD_H
 
 #include "models/language.h"
+#if UM_TARGET == UM_TARGET_CDNA4
+#include "models/amd_scaled.h"
+#endif
 
 /* Lane l holds row l % 16 of A and column l % 16 of B and of the sums. */
 UM_INLINE void sim_mfma(void *const *lanes, int wave) {

@@ -1,5 +1,5 @@
-/* The sizes of the persistent matrix kernel, shared with the host code that launches it. In a
- * kernel every function here folds to a constant. */
+/* The sizes of the persistent kernels on matrix units, shared with the code that launches them. In
+ * a kernel every function here folds to a constant. */
 #ifndef UM_LINEAR_PERSISTENT_GEOMETRY_H
 #define UM_LINEAR_PERSISTENT_GEOMETRY_H
 
@@ -51,6 +51,18 @@ UM_INLINE um_persistent_geometry um_persistent_geometry_of(int target, int form)
     g.outputs = g.threads / UM_TARGET_WAVE(target) / g.depth_waves * g.wave_tiles * 16;
     g.depth = g.depth_waves * wave_depth;
     g.row_bytes = g.depth * 2 + (UM_TARGET_IS_NVIDIA(target) ? 64 : 16);
+    return g;
+}
+
+#define UM_SCALED_TERMS 3
+#define UM_SCALED_DEPTH 128
+
+/* Of the kernel on gfx950's scaled tile. A row's padding holds its scales. */
+UM_INLINE um_persistent_geometry um_scaled_geometry(void) {
+    um_persistent_geometry g = um_persistent_geometry_of(UM_TARGET_CDNA4, UM_FORM_WIDE);
+    g.tokens = 64;
+    g.depth = UM_SCALED_DEPTH;
+    g.row_bytes = UM_SCALED_TERMS * UM_SCALED_DEPTH + 16;
     return g;
 }
 

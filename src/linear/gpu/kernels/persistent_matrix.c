@@ -10,34 +10,14 @@
  * a group lies along the outputs, so it is transposed through shared memory.
  *
  * Needs f16 or bf16, k % 32 == 0, and for the gradient n % 8 == 0. */
-#include "kernel/tile.h"
-
-#include "linear/gpu/kernels/persistent_geometry.h"
-#include "linear/gpu/kernels/persistent_groups.h"
+#include "linear/gpu/kernels/persistent_block.h"
 
 enum {
     SLICE_TILES = 4 / UM_TILE_WORDS,
     SLICE_DEPTH = SLICE_TILES * UM_GROUP,
     MOST_GROUPS = 4, /* that a thread fetches for a stage */
-    MOST_PIECES = 8, /* and of 16 bytes of activations */
     PREFETCH_STAGES = 2
 };
-
-typedef struct {
-    um_persistent_geometry g; /* a constant, as is the dtype */
-    int dtype;
-    const um_persistent_operands *io;
-    um_work_item item;
-    UM_LDS um_weight_tables *tables;
-    UM_LDS uint8_t *stage;
-    float offset;
-    int depth;
-    int lane, wave_output, wave_step;
-} block;
-
-typedef struct {
-    float at[UM_PERSISTENT_MAX_WAVE_TILES][UM_LIST_MOST_TOKENS / UM_TILE_TOKENS][UM_TILE_SUMS];
-} wave_sums;
 
 /* A lane's part of A, for up to a slice. */
 typedef struct {
@@ -48,13 +28,12 @@ typedef struct {
     um_fetched_group at[MOST_GROUPS];
 } fetched_groups;
 
-UM_INLINE bool is_backward(const block *b) { return b->g.form == UM_FORM_BACKWARD; }
-UM_INLINE int wave_depth(const block *b) { return b->g.depth / b->g.depth_waves; }
-UM_INLINE int slice_groups(const block *b) { return b->g.wave_tiles * UM_TILE_ROWS; }
+UM_INLINE bool is_backward(const um_persistent_block *b) { return b->g.form == UM_FORM_BACKWARD; }
+UM_INLINE int slice_groups(const um_persistent_block *b) { return b->g.wave_tiles * UM_TILE_ROWS; }
 
-UM_INLINE int thread_groups(const block *b) {
+UM_INLINE int thread_groups(const um_persistent_block *b) {
     return is_backward(b) ? b->g.outputs / UM_GROUP * b->g.depth / b->g.threads
-                          : wave_depth(b) / SLICE_DEPTH * slice_groups(b);
+                          : um_wave_depth(b) / SLICE_DEPTH * slice_groups(b);
 }
 
 /* A thread's group `i` of the stage from `first_step`. */
@@ -65,7 +44,7 @@ typedef struct {
     bool present;
 } group_place;
 
-UM_INLINE group_place place_of(const block *b, int first_step, int i) {
+UM_INLINE group_place place_of(const um_persistent_block *b, int first_step, int i) {
     const um_work_item *item = &b->item;
     group_place place;
     if (is_backward(b)) {
@@ -87,7 +66,7 @@ UM_INLINE group_place place_of(const block *b, int first_step, int i) {
     return place;
 }
 
-UM_INLINE void fetch_weights(const block *b, int first_step, fetched_groups *groups) {
+UM_INLINE void fetch_weights(const um_persistent_block *b, int first_step, fetched_groups *groups) {
     UM_UNROLL
     for (int i = 0; i < thread_groups(b); i++) {
         const group_place place = place_of(b, first_step, i);
@@ -96,7 +75,7 @@ UM_INLINE void fetch_weights(const block *b, int first_step, fetched_groups *gro
 }
 
 /* With few tokens, the registers alone do not keep enough bytes on their way. */
-UM_INLINE void prefetch_weights(const block *b, int first_step) {
+UM_INLINE void prefetch_weights(const um_persistent_block *b, int first_step) {
     UM_UNROLL
     for (int i = 0; i < thread_groups(b); i++) {
         const group_place place = place_of(b, first_step, i);
@@ -105,57 +84,29 @@ UM_INLINE void prefetch_weights(const block *b, int first_step) {
     }
 }
 
-UM_INLINE void decode(const block *b, int first_step, const fetched_groups *groups, int i,
-                      um_u32x4 *words) {
+UM_INLINE void decode(const um_persistent_block *b, int first_step, const fetched_groups *groups,
+                      int i, um_u32x4 *words) {
     const group_place place = place_of(b, first_step, i);
     um_decode_group(b->io, b->tables, b->offset, b->dtype, &groups->at[i], words, place.row,
                     place.column, place.present);
 }
 
-/* A thread copies the same piece of every few tokens. */
-UM_INLINE int token_pieces(const block *b) { return b->g.depth / 8; }
-UM_INLINE int pass_tokens(const block *b) { return b->g.threads / token_pieces(b); }
-UM_INLINE int own_piece(const block *b) { return um_thread() & (token_pieces(b) - 1); }
-UM_INLINE int own_token(const block *b) {
-    return (int)((uint32_t)um_thread() / (uint32_t)token_pieces(b));
-}
-
-/* Or clang copies them as bytes, through scratch memory. */
-UM_INLINE um_u32x4 by_words(um_u32x4 piece) {
-    const um_u32x4 words = {{piece.at[0], piece.at[1], piece.at[2], piece.at[3]}};
-    return words;
-}
-
-/* Steps past the end are zero. */
-UM_INLINE void fetch_activations(const block *b, int first_step, um_u32x4 *pieces) {
-    const int step = first_step + own_piece(b) * 8;
-    const int64_t first = (b->item.first_token + own_token(b)) * b->depth + step;
-    const um_u32x4 zeros = {{0, 0, 0, 0}};
-    UM_UNROLL
-    for (int i = 0; i * pass_tokens(b) < b->g.tokens; i++) {
-        pieces[i] = zeros;
-        if (i * pass_tokens(b) + own_token(b) < b->item.tokens && step < b->depth)
-            pieces[i] = by_words(
-                *(const UM_GLOBAL um_u32x4 *)(b->io->in + first * 2 +
-                                              (int64_t)b->depth * (i * pass_tokens(b) * 2)));
-    }
-}
-
 /* Tokens that do not exist keep what they held: it reaches only sums that are never stored. */
-UM_INLINE void store_activations(const block *b, const um_u32x4 *pieces) {
-    const int piece = own_piece(b), group = piece / 4 % SLICE_TILES, word = piece % 4;
+UM_INLINE void store_activations(const um_persistent_block *b, const um_u32x4 *pieces) {
+    const int piece = um_own_piece(b), group = piece / 4 % SLICE_TILES, word = piece % 4;
     const int in_slice = word / UM_TILE_WORDS * 4 + group * UM_TILE_WORDS + word % UM_TILE_WORDS;
     const int place = is_backward(b) ? piece : (piece & -(SLICE_DEPTH / 8)) + in_slice;
     UM_UNROLL
-    for (int i = 0; i * pass_tokens(b) < b->g.tokens; i++) {
-        const int token = i * pass_tokens(b) + own_token(b);
+    for (int i = 0; i * um_pass_tokens(b) < b->g.tokens; i++) {
+        const int token = i * um_pass_tokens(b) + um_own_token(b);
         if (token < b->item.tokens)
             *(UM_LDS um_u32x4 *)(b->stage + token * b->g.row_bytes + place * 16) =
-                by_words(pieces[i]);
+                um_by_words(pieces[i]);
     }
 }
 
-UM_INLINE void store_transposed(const block *b, int first_step, const fetched_groups *groups) {
+UM_INLINE void store_transposed(const um_persistent_block *b, int first_step,
+                                const fetched_groups *groups) {
     UM_UNROLL
     for (int i = 0; i < thread_groups(b); i++) {
         const group_place place = place_of(b, first_step, i);
@@ -171,7 +122,7 @@ UM_INLINE void store_transposed(const block *b, int first_step, const fetched_gr
 }
 
 /* For `count` tiles from `step` of the stage. */
-UM_INLINE void load_transposed(const block *b, int step, int count, wave_weights *a) {
+UM_INLINE void load_transposed(const um_persistent_block *b, int step, int count, wave_weights *a) {
     const UM_LDS uint8_t *first = b->stage + um_persistent_weights_at(b->g, b->wave_output) +
                                   step * 2 + um_tile_word(b->lane) * 16;
     UM_UNROLL
@@ -187,8 +138,8 @@ UM_INLINE void load_transposed(const block *b, int step, int count, wave_weights
     }
 }
 
-UM_INLINE void decode_slice(const block *b, int first_step, const fetched_groups *groups, int slice,
-                            wave_weights *a) {
+UM_INLINE void decode_slice(const um_persistent_block *b, int first_step,
+                            const fetched_groups *groups, int slice, wave_weights *a) {
     UM_UNROLL
     for (int i = 0; i < slice_groups(b); i++) {
         const int tile = i / UM_TILE_ROWS, row = i % UM_TILE_ROWS;
@@ -202,8 +153,8 @@ UM_INLINE void decode_slice(const block *b, int first_step, const fetched_groups
 
 /* Of `count` tiles from `step` of the stage. Tokens are skipped a few tiles at a time, so that
  * their loads and products overlap. */
-UM_INLINE void add_products(const block *b, const wave_weights *a, int step, int count,
-                            wave_sums *sums) {
+UM_INLINE void add_products(const um_persistent_block *b, const wave_weights *a, int step,
+                            int count, um_wave_sums *sums) {
     const bool narrow = b->g.form == UM_FORM_NARROW;
     const int together = narrow ? 1 : 32 / UM_TILE_TOKENS, row_bytes = b->g.row_bytes;
     UM_UNROLL
@@ -225,13 +176,13 @@ UM_INLINE void add_products(const block *b, const wave_weights *a, int step, int
     }
 }
 
-UM_INLINE void add_stage(const block *b, int first_step, const fetched_groups *groups,
-                         wave_sums *sums) {
-    const int count = um_min(SLICE_TILES, wave_depth(b) / UM_GROUP);
+UM_INLINE void add_stage(const um_persistent_block *b, int first_step, const fetched_groups *groups,
+                         um_wave_sums *sums) {
+    const int count = um_min(SLICE_TILES, um_wave_depth(b) / UM_GROUP);
     if (b->wave_output >= b->item.outputs || first_step + b->wave_step >= b->depth)
         return;
     UM_UNROLL
-    for (int slice = 0; slice * SLICE_DEPTH < wave_depth(b); slice++) {
+    for (int slice = 0; slice * SLICE_DEPTH < um_wave_depth(b); slice++) {
         const int step = b->wave_step + slice * SLICE_DEPTH;
         wave_weights a;
         if (is_backward(b))
@@ -242,69 +193,35 @@ UM_INLINE void add_stage(const block *b, int first_step, const fetched_groups *g
     }
 }
 
-UM_INLINE void share_sums(const block *b, const wave_sums *sums, int first_token) {
-    const um_sums_layout layout = um_persistent_sums_layout(b->g);
-    UM_UNROLL
-    for (int t = 0; t < b->g.tokens / UM_TILE_TOKENS; t++) {
-        const int token = t * UM_TILE_TOKENS % layout.tokens;
-        if (t * UM_TILE_TOKENS - token != first_token)
-            continue;
-        UM_UNROLL
-        for (int i = 0; i < b->g.wave_tiles * UM_TILE_SUMS; i++) {
-            const int tile = i / UM_TILE_SUMS, sum = i % UM_TILE_SUMS;
-            ((UM_LDS float *)b->stage)[um_sum_place(
-                layout, b->wave_step / wave_depth(b), token + um_tile_sum_token(b->lane, sum),
-                b->wave_output + tile * 16 + um_tile_sum_row(b->lane, sum))] =
-                sums->at[tile][t][sum];
-        }
-    }
-}
-
-UM_INLINE void multiply_item(const block *b) {
-    const um_sums_layout layout = um_persistent_sums_layout(b->g);
-    wave_sums sums = {{{{0}}}};
+UM_INLINE void multiply_item(const um_persistent_block *b) {
+    um_wave_sums sums = {{{{0}}}};
     fetched_groups next = {0};
-    um_u32x4 pieces[MOST_PIECES];
+    um_u32x4 pieces[UM_MOST_PIECES];
     fetch_weights(b, 0, &next);
-    fetch_activations(b, 0, pieces);
+    um_fetch_activations(b, 0, pieces);
     UM_UNROLL
     for (int stage = 1; stage <= PREFETCH_STAGES; stage++)
         prefetch_weights(b, stage * b->g.depth);
     UM_NO_UNROLL
     for (int step = 0; step < b->depth; step += b->g.depth) {
-        um_await(pieces[(b->g.tokens - 1) / pass_tokens(b)].at[0]);
+        um_await_activations(b, pieces);
         const fetched_groups groups = next;
         um_barrier();
         store_activations(b, pieces);
         if (is_backward(b))
             store_transposed(b, step, &groups);
         fetch_weights(b, step + b->g.depth, &next);
-        fetch_activations(b, step + b->g.depth, pieces);
+        um_fetch_activations(b, step + b->g.depth, pieces);
         prefetch_weights(b, step + (PREFETCH_STAGES + 1) * b->g.depth);
         um_barrier();
         add_stage(b, step, &groups, &sums);
     }
-    UM_NO_UNROLL
-    for (int token = 0; token < b->item.tokens; token += layout.tokens) {
-        um_barrier();
-        share_sums(b, &sums, token);
-        um_barrier();
-        um_work_finish(b->io, &b->item, b->g.threads, layout, (UM_LDS float *)b->stage, token);
-    }
+    um_finish_sums(b, &sums);
 }
 
 UM_INLINE void multiply_items(um_persistent_geometry g, int dtype, const um_persistent_operands *io,
                               UM_LDS uint8_t *shared) {
-    block b = {0};
-    b.g = g;
-    b.dtype = dtype;
-    b.io = io;
-    b.tables = (UM_LDS um_weight_tables *)shared;
-    b.stage = shared + sizeof(um_weight_tables);
-    b.depth = (int)io->args->depth;
-    b.lane = um_thread() & (UM_WAVE - 1);
-    b.wave_output = um_wave() / g.depth_waves * g.wave_tiles * 16;
-    b.wave_step = um_wave() % g.depth_waves * wave_depth(&b);
+    um_persistent_block b = um_persistent_block_of(g, dtype, io, shared);
     um_wait_for_inputs();
     b.offset = um_nested_offset(io);
     um_fill_weight_tables(io, g.threads, b.tables);
