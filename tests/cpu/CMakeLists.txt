@@ -4,11 +4,19 @@ add_executable(test_quota quota.c)
 target_link_libraries(test_quota PRIVATE unmoat_objects)
 add_test(NAME cgroup_quota COMMAND test_quota)
 
-# qemu-user is too slow for the first, and cannot start the second's own program again.
+add_executable(test_outliers outliers.c)
+target_link_libraries(test_outliers PRIVATE unmoat_objects)
+add_test(NAME outliers COMMAND test_outliers)
+
+# qemu-user is too slow for the schedules, and cannot start the thread test's own program again.
 if(NOT CMAKE_CROSSCOMPILING)
   add_executable(test_schedules schedules.c)
   target_link_libraries(test_schedules PRIVATE unmoat_objects)
   add_test(NAME schedules COMMAND test_schedules)
+
+  add_executable(test_expert_schedules expert_schedules.c)
+  target_link_libraries(test_expert_schedules PRIVATE unmoat_objects)
+  add_test(NAME expert_schedules COMMAND test_expert_schedules)
 
   add_library(thread_module MODULE module.c)
   target_link_libraries(thread_module PRIVATE unmoat_objects)

@@ -5,10 +5,9 @@
 #include <string.h>
 
 #include "../check.h"
-#include "core/floats.h"
-#include "unmoat/unmoat.h"
+#include "operands.h"
 
-enum { BLOCK = 64, GUARD_BYTES = 4096, GUARD = 0xa5 };
+enum { BLOCK = 64 };
 
 typedef struct {
     int64_t m, n, k;
@@ -30,10 +29,6 @@ static const shape cut_differently[] = {
 static const shape layers[] = {{0, 192, 576},   {0, 576, 576},    {0, 576, 1536},  {0, 1024, 4096},
                                {0, 2880, 2880}, {0, 4096, 14336}, {0, 28672, 8192}};
 static const int64_t thread_counts[] = {2, 3, 5, 16, 1000};
-
-static um_tensor matrix(int32_t dtype, int64_t rows, int64_t columns) {
-    return um_tensor_dense(NULL, (um_device){0}, dtype, 2, (int64_t[]){rows, columns});
-}
 
 static product describe(shape size, bool backward) {
     int64_t count = size.n * size.k;
@@ -62,29 +57,6 @@ static int64_t workspace_bytes(const product *it, const char *kernel, int64_t th
     return status == UM_OK ? plan.workspace_bytes : -1;
 }
 
-static void *allocate(int64_t bytes) {
-    void *memory = malloc((size_t)bytes);
-    if (!memory)
-        abort();
-    return memset(memory, GUARD, (size_t)bytes);
-}
-
-static int64_t bytes_of(const um_tensor *tensor) {
-    return tensor->shape[0] * tensor->shape[1] * um_dtype_bytes(tensor->dtype);
-}
-
-static void fill(um_tensor *tensor) {
-    static uint32_t state = 1;
-    tensor->base = allocate(bytes_of(tensor));
-    for (int64_t i = 0; i < tensor->shape[0] * tensor->shape[1]; i++) {
-        state = state * 1664525 + 1013904223;
-        if (tensor->dtype == UM_U8)
-            ((uint8_t *)tensor->base)[i] = state >> 24;
-        else
-            um_store_float(tensor->base, tensor->dtype, i, (float)state * 0x1p-31f - 1);
-    }
-}
-
 static void *result_of(product it, const char *kernel, int64_t threads, int64_t bytes) {
     uint8_t *workspace = allocate(bytes + GUARD_BYTES);
     um_call call = {.size = sizeof call,
@@ -95,8 +67,7 @@ static void *result_of(product it, const char *kernel, int64_t threads, int64_t 
     it.out.base = allocate(bytes_of(&it.out));
     CHECK(UM_OK == (it.backward ? um_linear_backward(&it.in, &it.weight, &it.out, &call)
                                 : um_linear(&it.in, &it.weight, NULL, &it.out, &call)));
-    CHECK(workspace[bytes] == GUARD &&
-          !memcmp(workspace + bytes, workspace + bytes + 1, GUARD_BYTES - 1));
+    CHECK(guard_is_whole(workspace + bytes));
     free(workspace);
     return it.out.base;
 }

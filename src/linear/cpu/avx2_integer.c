@@ -23,8 +23,10 @@ UM_INLINE um_uvec repeat_bytes(const uint8_t *bytes) {
 
 /* Sums are 16 bits wide. Each ends as 16 products of at most 12 * 128, so wrapping does no harm. */
 UM_INLINE um_ivec add_products(um_ivec sums, um_uvec weights, um_uvec activations) {
-    return (um_ivec)_mm256_add_epi16((__m256i)sums,
+    sums = (um_ivec)_mm256_add_epi16((__m256i)sums,
                                      _mm256_maddubs_epi16((__m256i)weights, (__m256i)activations));
+    __asm__("" : "+x"(sums)); /* or the compiler would regroup the additions, and spill */
+    return sums;
 }
 
 UM_INLINE um_ivec negate_sums(um_ivec sums) {

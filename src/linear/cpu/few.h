@@ -1,6 +1,6 @@
 /* The forward product for few tokens, where reading the weights is the cost. Weights are looked up
  * in registers and multiplied at once, along k, with activations that were arranged to match.
- * Needs k % 32 == 0. A token's bits do not depend on how many others there are. */
+ * Needs k % 32 == 0. */
 #ifndef UM_LINEAR_CPU_FEW_H
 #define UM_LINEAR_CPU_FEW_H
 

@@ -107,11 +107,10 @@ typedef struct {
 } few_tile;
 
 UM_INLINE void add_step(um_vec sums[UM_FEW_TOKENS], const um_table *table, const uint8_t *bytes,
-                        float scale, const um_vec *x, int tokens, int groups, bool rounded) {
+                        float scale, const um_vec *x, int tokens, int groups, bool rounded,
+                        int chains) {
     /* Hides that rows read the same activations, or the compiler would hold them and spill. */
     __asm__ volatile("" : "+r"(x));
-    /* With narrow vectors, one token's chain of additions is too long to overlap with the next. */
-    const int chains = tokens == 1 && GROUP_WORD_VECTORS > 2 ? 2 : 1;
     um_vec partial[UM_FEW_TOKENS], words[GROUP_WORD_VECTORS];
     UM_UNROLL
     for (int group = 0; group < groups; group++, bytes += UM_GROUP_BYTES) {
@@ -143,8 +142,8 @@ UM_INLINE void add_decoded(um_vec sums[UM_FEW_TOKENS], const um_table *table, in
 }
 
 /* UM_NF4 stands for every format that is looked up. */
-UM_INLINE void sum_tile(const few_tile *tile, int32_t format, int tokens, int groups,
-                        bool rounded) {
+UM_INLINE void sum_tile(const few_tile *tile, int32_t format, int tokens, int groups, bool rounded,
+                        int chains) {
     const um_table table = um_table_load(&tile->product->weight->lookup);
     const int64_t steps = tile->product->k / UM_GROUP / groups;
     const int64_t step_bytes = groups * um_group_bytes(format),
@@ -165,7 +164,7 @@ UM_INLINE void sum_tile(const few_tile *tile, int32_t format, int tokens, int gr
         for (int row = 0; row < UM_FEW_ROWS; row++)
             if (is_looked_up(format))
                 add_step(sums[row], &table, data + row * row_steps * step_bytes,
-                         scale[row * row_steps], x, tokens, groups, rounded);
+                         scale[row * row_steps], x, tokens, groups, rounded, chains);
             else
                 add_decoded(sums[row], &table, format, data + row * row_steps * step_bytes,
                             scale + row * row_steps * step_scales, x, tokens);
@@ -183,20 +182,28 @@ UM_INLINE void sum_tile(const few_tile *tile, int32_t format, int tokens, int gr
 UM_INLINE void sum_tile_for(const few_tile *tile, int tokens) {
     const int32_t format = tile->product->packed->format;
     const bool rounded = may_round(tile->product), pairs = um_few_step_shift(tile->product);
+    /* With narrow vectors, a lone token's chain of additions is too long to overlap with the next.
+     */
+    const bool two_chains =
+        tokens == 1 && GROUP_WORD_VECTORS > 2 && pairs && !tile->product->m_varies;
     if (format == UM_NVFP4)
-        sum_tile(tile, UM_NVFP4, tokens, 1, false);
+        sum_tile(tile, UM_NVFP4, tokens, 1, false, 1);
     else if (format == UM_MXFP8_E4M3)
-        sum_tile(tile, UM_MXFP8_E4M3, tokens, 1, false);
+        sum_tile(tile, UM_MXFP8_E4M3, tokens, 1, false, 1);
     else if (format == UM_MXFP8_E5M2)
-        sum_tile(tile, UM_MXFP8_E5M2, tokens, 1, false);
+        sum_tile(tile, UM_MXFP8_E5M2, tokens, 1, false, 1);
+    else if (rounded && two_chains)
+        sum_tile(tile, UM_NF4, 1, 2, true, 2);
+    else if (two_chains)
+        sum_tile(tile, UM_NF4, 1, 2, false, 2);
     else if (rounded && pairs)
-        sum_tile(tile, UM_NF4, tokens, 2, true);
+        sum_tile(tile, UM_NF4, tokens, 2, true, 1);
     else if (rounded)
-        sum_tile(tile, UM_NF4, tokens, 1, true);
+        sum_tile(tile, UM_NF4, tokens, 1, true, 1);
     else if (pairs)
-        sum_tile(tile, UM_NF4, tokens, 2, false);
+        sum_tile(tile, UM_NF4, tokens, 2, false, 1);
     else
-        sum_tile(tile, UM_NF4, tokens, 1, false);
+        sum_tile(tile, UM_NF4, tokens, 1, false, 1);
 }
 
 static void sum_tile_1(const few_tile *tile) { sum_tile_for(tile, 1); }

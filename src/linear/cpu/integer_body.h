@@ -33,10 +33,11 @@ UM_INLINE um_ivec join_sums(um_ivec high, um_ivec low);
 
 enum {
     QUARTERS = UM_LANES / 4, /* of 128 bits, in a vector */
+    SPAN_WORDS = 4,          /* of 32 bits, in a block */
     SPAN_VECTORS = 8,        /* of a byte to each weight */
     SPAN_BYTES = UM_LANES * UM_GROUP_BYTES,
     WEIGHT_OFFSET = 12, /* the largest doubled weight; adding it makes them all unsigned */
-    INTEGER_PREFETCH_BYTES = 4096
+    PREFETCH_BYTES = 4096
 };
 
 typedef struct {
@@ -117,27 +118,33 @@ static void arrange_integers(const um_cpu_product *product, int64_t token, void 
     }
 }
 
-/* Vector 2j has the low nibbles of each block's word j, and vector 2j + 1 the high ones. */
-UM_INLINE void look_up_span(const uint8_t *bytes, um_uvec weights[SPAN_VECTORS]) {
-    static const uint8_t offset_weights[16] = {12, 13, 14, 15, 16, 18, 20, 24,
-                                               12, 11, 10, 9,  8,  6,  4,  0};
-    um_uvec table, rows[4];
+/* words[j] is word j of each lane's block. */
+UM_INLINE void load_span(const uint8_t *bytes, um_uvec words[SPAN_WORDS]) {
+    um_uvec rows[SPAN_WORDS];
     UM_UNROLL
-    for (int lane = 0; lane < UM_LANES; lane++) {
-        const uint8_t *word = offset_weights + lane % 4 * 4;
-        table[lane] = (uint32_t)(word[0] | word[1] << 8 | word[2] << 16 | word[3] << 24);
-    }
+    for (int line = 0; line < SPAN_BYTES; line += 64)
+        um_prefetch(bytes, PREFETCH_BYTES + line);
     UM_UNROLL
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < SPAN_WORDS; i++)
         rows[i] = (um_uvec)um_vec_load(bytes + i * sizeof(um_vec));
-    }
     const um_uvec evens[2] = {even_words(rows[0], rows[1]), even_words(rows[2], rows[3])};
     const um_uvec odds[2] = {odd_words(rows[0], rows[1]), odd_words(rows[2], rows[3])};
-    const um_uvec words[4] = {even_words(evens[0], evens[1]), even_words(odds[0], odds[1]),
-                              odd_words(evens[0], evens[1]), odd_words(odds[0], odds[1])};
+    words[0] = even_words(evens[0], evens[1]);
+    words[1] = even_words(odds[0], odds[1]);
+    words[2] = odd_words(evens[0], evens[1]);
+    words[3] = odd_words(odds[0], odds[1]);
+}
+
+/* Twice the values of the low nibbles, plus the offset. */
+UM_INLINE um_uvec look_up_bytes(um_uvec nibbles) {
+    static const uint8_t weights[16] = {12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0};
+    um_uvec table;
     UM_UNROLL
-    for (int v = 0; v < SPAN_VECTORS; v++)
-        weights[v] = shuffle_bytes(table, words[v / 2] >> v % 2 * 4 & 0x0f0f0f0f);
+    for (int lane = 0; lane < UM_LANES; lane++) {
+        const uint8_t *word = weights + lane % 4 * 4;
+        table[lane] = (uint32_t)(word[0] | word[1] << 8 | word[2] << 16 | word[3] << 24);
+    }
+    return shuffle_bytes(table, nibbles & 0x0f0f0f0f);
 }
 
 /* Code 0 gives zero, and code 255 infinity. */
@@ -154,26 +161,54 @@ typedef struct {
     um_vec margin; /* the sum of the blocks' magnitudes, less what would excuse their lost bits */
 } row_sums;
 
-UM_INLINE void add_span(row_sums *sums, const uint8_t *bytes, const uint8_t *codes, const span *x,
-                        int64_t spans, int64_t tokens) {
-    um_uvec weights[SPAN_VECTORS];
+/* Each block's sum, for each token. */
+UM_INLINE void sum_blocks(const um_uvec words[SPAN_WORDS], const span *x, int64_t spans, int tokens,
+                          um_ivec blocks[UM_FEW_TOKENS]) {
+    um_ivec high[UM_FEW_TOKENS], low[UM_FEW_TOKENS];
     UM_UNROLL
-    for (int line = 0; line < SPAN_BYTES; line += 64)
-        um_prefetch(bytes, INTEGER_PREFETCH_BYTES + line);
-    look_up_span(bytes, weights);
-    const um_vec scales = span_scales(codes);
-    for (int64_t t = 0; t < tokens; t++, x += spans) {
-        um_ivec high = x->high_start, low = x->low_start;
+    for (int v = 0; v < SPAN_VECTORS; v++) {
+        const um_uvec weights = look_up_bytes(words[v / 2] >> v % 2 * 4);
         UM_UNROLL
-        for (int v = 0; v < SPAN_VECTORS; v++) {
-            high = add_products(high, weights[v], x->high[v]);
-            low = add_products(low, weights[v], x->low[v]);
+        for (int t = 0; t < tokens; t++) {
+            const span *own = x + t * spans;
+            high[t] = add_products(v ? high[t] : own->high_start, weights, own->high[v]);
+            low[t] = add_products(v ? low[t] : own->low_start, weights, own->low[v]);
         }
-        const um_vec sum = __builtin_convertvector(join_sums(high, low), um_vec);
-        const um_vec unit = scales * x->step;
+    }
+    UM_UNROLL
+    for (int t = 0; t < tokens; t++)
+        blocks[t] = join_sums(high[t], low[t]);
+}
+
+UM_INLINE void add_blocks(row_sums sums[UM_FEW_TOKENS], const um_ivec blocks[UM_FEW_TOKENS],
+                          const uint8_t *codes, const span *x, int64_t spans, int tokens) {
+    const um_vec scales = span_scales(codes);
+    UM_UNROLL
+    for (int t = 0; t < tokens; t++, x += spans) {
+        const um_vec sum = __builtin_convertvector(blocks[t], um_vec), unit = scales * x->step;
         sums[t].value = um_vec_fma(sum, unit, sums[t].value);
         sums[t].margin = um_vec_fma(magnitude(sum) - x->least_sum, unit, sums[t].margin);
     }
+}
+
+/* A span's steps make a long chain, and waiting steps would fill the processor's scheduler. So each
+ * turn multiplies one span and scales the one before it. */
+UM_INLINE void sum_row(row_sums sums[UM_FEW_TOKENS], const uint8_t *bytes, const uint8_t *codes,
+                       int64_t blocks, const span *x, int tokens) {
+    const int64_t spans = um_ceil_div(blocks, UM_LANES), last = blocks - UM_LANES;
+    um_uvec words[SPAN_WORDS];
+    um_ivec earlier[UM_FEW_TOKENS], latest[UM_FEW_TOKENS];
+    load_span(bytes, words);
+    sum_blocks(words, x, spans, tokens, earlier);
+    for (int64_t block = 0; block < last; block += UM_LANES, x++) {
+        load_span(bytes + um_min(block + UM_LANES, last) * UM_GROUP_BYTES, words);
+        sum_blocks(words, x + 1, spans, tokens, latest);
+        add_blocks(sums, earlier, codes + block, x, spans, tokens);
+        UM_UNROLL
+        for (int t = 0; t < tokens; t++)
+            earlier[t] = latest[t];
+    }
+    add_blocks(sums, earlier, codes + last, x, spans, tokens);
 }
 
 __attribute__((noinline)) static float sum_in_floats(const um_cpu_product *product, int64_t token,
@@ -197,7 +232,7 @@ __attribute__((noinline)) static float sum_in_floats(const um_cpu_product *produ
 }
 
 UM_INLINE void multiply_integer_tile(const um_cpu_product *product, const span *arranged,
-                                     int64_t first_token, int64_t tokens, int64_t first_row,
+                                     int64_t first_token, int tokens, int64_t first_row,
                                      int64_t rows) {
     const int64_t blocks = product->k / UM_GROUP, spans = um_ceil_div(blocks, UM_LANES);
     float outputs[UM_FEW_TOKENS][UM_FEW_BATCH_ROWS];
@@ -206,12 +241,9 @@ UM_INLINE void multiply_integer_tile(const um_cpu_product *product, const span *
         const int64_t stacked_row = product->first_row + first_row + row;
         const uint8_t *bytes = product->weight->data + stacked_row * blocks * UM_GROUP_BYTES;
         const uint8_t *codes = um_row_scale_codes(product->weight, stacked_row, gathered);
-        const span *x = arranged + first_token * spans;
         row_sums sums[UM_FEW_TOKENS] = {0};
-        for (int64_t fresh = 0; fresh < blocks; fresh += UM_LANES, x++) {
-            const int64_t block = um_min(fresh, blocks - UM_LANES);
-            add_span(sums, bytes + block * UM_GROUP_BYTES, codes + block, x, spans, tokens);
-        }
+        sum_row(sums, bytes, codes, blocks, arranged + first_token * spans, tokens);
+        UM_UNROLL
         for (int64_t t = 0; t < tokens; t++) {
             const float margin = um_vec_sum(sums[t].margin);
             outputs[t][row] = margin >= 0 && margin < INFINITY
@@ -231,8 +263,12 @@ static void multiply_integers(const um_cpu_product *product, const void *arrange
             const int64_t rows = um_min(UM_FEW_BATCH_ROWS, end - row);
             if (tokens == 1)
                 multiply_integer_tile(product, arranged, token, 1, row, rows);
+            else if (tokens == 2)
+                multiply_integer_tile(product, arranged, token, 2, row, rows);
+            else if (tokens == 3)
+                multiply_integer_tile(product, arranged, token, 3, row, rows);
             else
-                multiply_integer_tile(product, arranged, token, tokens, row, rows);
+                multiply_integer_tile(product, arranged, token, 4, row, rows);
         }
 }
 

@@ -33,7 +33,7 @@ static inline bool integer_avx512(const um_cpu_product *product) {
     return integer_avx2(product) && product->k / UM_GROUP >= 16;
 }
 static inline bool amx_suits(const um_cpu_product *product) {
-    return product->m > 4 || !um_few_fits(product);
+    return product->m > (integer_avx512(product) ? 8 : 4) || !um_few_fits(product);
 }
 static inline bool dot_suits(const um_cpu_product *product) { return um_cpu_has_fast_bf16_dot(); }
 static inline bool few_dot_suits(const um_cpu_product *product) {

@@ -32,6 +32,7 @@ um_cpu_product um_expert_product(const um_routing *routing, const um_expert_weig
                             .n = weights->n,
                             .k = weights->k,
                             .backward = backward,
+                            .m_varies = routing->tokens > 1,
                             .dtype = dtype,
                             .in_dtype = dtype,
                             .out_dtype = dtype};

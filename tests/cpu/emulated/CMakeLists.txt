@@ -13,19 +13,24 @@ endif()
 set(emulated_kernels quant/cpu/avx512.c linear/cpu/avx512.c linear/cpu/avx512_bf16.c
                      linear/cpu/avx512_vnni.c linear/cpu/amx.c)
 list(TRANSFORM emulated_kernels PREPEND ${PROJECT_SOURCE_DIR}/src/)
-add_executable(conformance_emulated
-  ../../conformance/main.c
-  features.c
-  tiles.c
-  ${emulated_kernels}
-  "$<FILTER:$<TARGET_OBJECTS:unmoat_objects>,EXCLUDE,/(avx512|avx512_bf16|avx512_vnni|amx|features)\\.c\\.o$>")
+add_library(emulated_objects OBJECT features.c tiles.c ${emulated_kernels})
 # Unrolled, the emulated vectors take minutes to compile.
 set_source_files_properties(${emulated_kernels} PROPERTIES
   COMPILE_OPTIONS "-O1;-Wno-psabi;-isystem;${CMAKE_CURRENT_SOURCE_DIR}"
   COMPILE_DEFINITIONS UM_UNROLL=)
-target_include_directories(conformance_emulated PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_include_directories(conformance_emulated SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
-target_link_libraries(conformance_emulated PRIVATE unmoat_conformance Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(emulated_objects PUBLIC ${PROJECT_SOURCE_DIR}/include
+                                                   ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(emulated_objects SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
+target_link_libraries(emulated_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+set(other_objects
+  "$<FILTER:$<TARGET_OBJECTS:unmoat_objects>,EXCLUDE,/(avx512|avx512_bf16|avx512_vnni|amx|features)\\.c\\.o$>")
+
+add_executable(test_outliers_emulated ../outliers.c ${other_objects})
+target_link_libraries(test_outliers_emulated PRIVATE emulated_objects)
+add_test(NAME emulated_outliers COMMAND test_outliers_emulated)
+
+add_executable(conformance_emulated ../../conformance/main.c ${other_objects})
+target_link_libraries(conformance_emulated PRIVATE emulated_objects unmoat_conformance)
 foreach(isa avx512 amx)
   add_test(NAME emulated_${isa} COMMAND conformance_emulated --device cpu --size small --filter ${isa})
 endforeach()
