@@ -10,6 +10,7 @@ set(UNMOAT_PORTABLE_KERNELS
   src/quant/gpu/kernels/dequantize.c
   src/quant/gpu/kernels/nest.c
   src/quant/gpu/kernels/quantize.c
+  src/quant/gpu/kernels/quantize_mx.c
   src/linear/gpu/kernels/linear_portable.c
   src/linear/gpu/kernels/persistent_portable.c)
 set(UNMOAT_MATRIX_KERNELS

@@ -13,26 +13,32 @@ UM_INLINE float um_unpack_float4(uint32_t word, int i) {
     return um_f16_to_f32((uint16_t)((code & 8) << 12 | (code & 7) << 9)) * 0x1p14f;
 }
 
-/* To nearest, ties to the even code. It saturates, as does a NaN, and keeps the sign.
- *
- * As a function of the magnitude, the code is the least of four straight lines. Adding 2^23 rounds
- * each to a whole number, in the low bits. */
-UM_INLINE uint32_t um_round_float4(float value) {
+#define UM_FLOAT4_ANCHOR 0x1p23f /* from here on, the low bits of an f32 count whole numbers */
+
+/* The anchor's bits plus the code of a value's magnitude. As a function of the magnitude, the code
+ * is the least of four straight lines, and adding the anchor rounds each. */
+UM_INLINE uint32_t um_anchored_float4(float value) {
     const float size = um_fabs(value);
-    const uint32_t to_two = um_f32_bits(um_fma(size, 2.0f, 0x1p23f)),
-                   to_four = um_f32_bits(size + (0x1p23f + 2)),
-                   to_six = um_f32_bits(um_fma(size, 0.5f, 0x1p23f + 4));
-    const uint32_t least =
-        um_min_u32(um_min_u32(to_two, to_four), um_min_u32(to_six, um_f32_bits(0x1p23f + 7)));
-    return least - um_f32_bits(0x1p23f) + (um_f32_bits(value) >> 31) * 8;
+    const uint32_t to_two = um_f32_bits(um_fma(size, 2.0f, UM_FLOAT4_ANCHOR)),
+                   to_four = um_f32_bits(size + (UM_FLOAT4_ANCHOR + 2)),
+                   to_six = um_f32_bits(um_fma(size, 0.5f, UM_FLOAT4_ANCHOR + 4));
+    return um_min_u32(um_min_u32(to_two, to_four),
+                      um_min_u32(to_six, um_f32_bits(UM_FLOAT4_ANCHOR + 7)));
 }
 
+/* To nearest, ties to the even code. It saturates, as does a NaN, and keeps the sign. */
+UM_INLINE uint32_t um_round_float4(float value) {
+    return (um_anchored_float4(value) & 7) | um_f32_bits(value) >> 31 << 3;
+}
+
+/* The same for eight values. A sign and a magnitude each shift in with one instruction, and the
+ * anchors come off together. */
 UM_INLINE uint32_t um_pack_float4(const float *values) {
     uint32_t word = 0;
     UM_UNROLL
-    for (int i = 0; i < 8; i++)
-        word += um_round_float4(values[i]) << 4 * i;
-    return word;
+    for (int i = 7; i >= 0; i--)
+        word = (word << 1 | um_f32_bits(values[i]) >> 31) * 8 + um_anchored_float4(values[i]);
+    return word - um_f32_bits(UM_FLOAT4_ANCHOR) * 0x11111111u;
 }
 
 /* The code of value `index`. */

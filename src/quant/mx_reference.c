@@ -27,10 +27,11 @@ um_block_scale um_mx_choose_scale(const um_quantize_job *job, uint32_t greatest)
     }
     if (greatest >= UM_F32_INFINITY_BITS)
         return (um_block_scale){UM_E4M3_NAN, 0};
-    const uint32_t code =
-        um_small_float_encode(um_e4m3(), um_bits_f32(greatest) * (1 / tensor_scale(packed)) / 6);
+    /* A tensor scale of 0 makes NaNs, whose signs differ between devices. */
+    const float ratio = um_bits_f32(greatest) * (1 / tensor_scale(packed));
+    const uint32_t code = isnan(ratio) ? 0 : um_small_float_encode(um_e4m3(), ratio / 6);
     const float scale = um_e4m3_to_f32(code) * tensor_scale(packed);
-    return (um_block_scale){code, fabsf(scale) < FLT_MIN ? 0 : 1 / scale};
+    return (um_block_scale){code, fabsf(scale) >= FLT_MIN ? 1 / scale : 0};
 }
 
 bool um_mx_quantize_block(const um_quantize_job *job, int64_t block) {

@@ -26,8 +26,7 @@ static bool matrix_suits(const um_job *job) {
 static bool blas_fits(const um_job *base) {
     const um_linear_job *job = um_as_linear(base);
     bool has_dtype = job->dtype != UM_BF16 || base->context->features & UM_BLAS_BF16;
-    return has_dtype && !um_format_is_microscaled(job->weight.format) && job->weight.count &&
-           um_max(job->m, um_max(job->n, job->k)) <= INT32_MAX;
+    return has_dtype && job->weight.count && um_max(job->m, um_max(job->n, job->k)) <= INT32_MAX;
 }
 
 static bool blas_serves(const um_job *job) { return has_blas(job) && blas_fits(job); }

@@ -35,11 +35,15 @@ static int64_t quantize_workspace(const um_job *job) {
     return partial_sums_at(job) + partial_sums(packed) * (int64_t)sizeof(um_exact_sum);
 }
 
+static int64_t encoding_blocks(const um_quantize_job *job) {
+    return um_min(um_ceil_div(job->packed.count, UM_QUANTIZE_CHUNK),
+                  (int64_t)job->job.context->info.units * QUANTIZE_BLOCKS_PER_UNIT);
+}
+
 static um_status encode_values(const um_quantize_job *job, const um_codec_args *args) {
     const um_packed *packed = &job->packed;
     um_launch launch = codec_launch("quantize", "um_quantize_q4", args);
-    launch.blocks = um_min(um_ceil_div(packed->count, UM_QUANTIZE_CHUNK),
-                           (int64_t)job->job.context->info.units * QUANTIZE_BLOCKS_PER_UNIT);
+    launch.blocks = encoding_blocks(job);
     launch.shared_bytes = sizeof(um_quantize_shared);
     UM_SET_BUFFERS(launch, job->source, packed->data,
                    packed->nested ? job->job.workspace : packed->scales, job->non_finite);
@@ -69,18 +73,35 @@ static um_status nest_scales(const um_quantize_job *job, const um_codec_args *ar
 
 static um_status quantize(const um_job *base) {
     const um_quantize_job *job = (const um_quantize_job *)base;
-    um_codec_args args = {um_packed_describe(&job->packed), job->dtype,
-                          job->offset_is_given ? 0 : partial_sums(&job->packed)};
+    um_codec_args args = {.packed = um_packed_describe(&job->packed),
+                          .dtype = job->dtype,
+                          .partial_sums = job->offset_is_given ? 0 : partial_sums(&job->packed)};
     UM_TRY(encode_values(job, &args));
     return job->packed.nested ? nest_scales(job, &args) : UM_OK;
+}
+
+static um_status quantize_microscaled(const um_job *base) {
+    const um_quantize_job *job = (const um_quantize_job *)base;
+    const um_packed *packed = &job->packed;
+    const um_codec_args args = {.packed = um_packed_describe(packed),
+                                .dtype = job->dtype,
+                                .scales_round_down = job->scales_round_down};
+    um_launch launch = codec_launch("quantize_mx", "um_quantize_mx", &args);
+    launch.blocks = encoding_blocks(job);
+    launch.shared_bytes = UM_CODEC_THREADS * sizeof(float);
+    UM_SET_BUFFERS(launch, job->source, packed->data, packed->scales, packed->tensor_scale,
+                   job->non_finite);
+    return um_job_launch(base, &launch);
 }
 
 um_status um_launch_dequantize(const um_job *job, const um_packed *packed, int32_t dtype,
                                um_buffer out) {
     um_codec_args args = {.packed = um_packed_describe(packed), .dtype = dtype};
-    um_launch launch = codec_launch("dequantize", "um_dequantize_q4", &args);
+    const bool microscaled = um_format_is_microscaled(packed->format);
+    um_launch launch =
+        codec_launch("dequantize", microscaled ? "um_dequantize_mx" : "um_dequantize_q4", &args);
     launch.blocks = um_ceil_div(packed->count * um_dtype_bytes(dtype), UM_DEQUANTIZE_CHUNK_BYTES);
-    launch.shared_bytes = 16 * sizeof(float);
+    launch.shared_bytes = microscaled ? sizeof(um_dequantize_mx_shared) : 16 * sizeof(float);
     UM_SET_BUFFERS(launch, UM_PACKED_BUFFER_LIST(packed), out);
     return um_job_launch(job, &launch);
 }
@@ -90,23 +111,28 @@ static um_status dequantize(const um_job *base) {
     return um_launch_dequantize(base, &job->packed, job->dtype, job->out);
 }
 
-static bool encodes_absmax(const um_job *job) {
-    return !um_format_is_microscaled(((const um_quantize_job *)job)->packed.format);
+static bool encodes_microscaled(const um_job *job) {
+    return um_format_is_microscaled(((const um_quantize_job *)job)->packed.format);
 }
 
-static bool decodes_absmax(const um_job *job) {
-    return !um_format_is_microscaled(((const um_dequantize_job *)job)->packed.format);
+static bool decodes_microscaled(const um_job *job) {
+    return um_format_is_microscaled(((const um_dequantize_job *)job)->packed.format);
 }
+
+static bool encodes_absmax(const um_job *job) { return !encodes_microscaled(job); }
+static bool decodes_absmax(const um_job *job) { return !decodes_microscaled(job); }
 
 const um_kernel um_quantize_gpu_kernels[] = {
     {.name = "q4_portable",
      .fits = encodes_absmax,
      .workspace = quantize_workspace,
      .run = quantize},
+    {.name = "mx_portable", .fits = encodes_microscaled, .run = quantize_microscaled},
     {0},
 };
 
 const um_kernel um_dequantize_gpu_kernels[] = {
     {.name = "q4_portable", .fits = decodes_absmax, .run = dequantize},
+    {.name = "mx_portable", .fits = decodes_microscaled, .run = dequantize},
     {0},
 };

@@ -2,7 +2,7 @@
 #ifndef UM_QUANT_KERNELS_PACKED_H
 #define UM_QUANT_KERNELS_PACKED_H
 
-#include "kernel/kernel.h"
+#include "kernel/floats.h"
 
 #include "quant/codebook.h"
 #include "quant/gpu/kernels/packed_args.h"
@@ -29,7 +29,7 @@ typedef struct {
 
 /* Of a 4-bit code. For any format there is um_value_of_code. */
 UM_INLINE float um_code_value(int format, uint32_t code) {
-    return um_code_values[(um_min(format, UM_KERNEL_MXFP4) - UM_KERNEL_NF4) * 16 + code];
+    return um_code_values[(format == UM_KERNEL_NF4 ? 0 : format == UM_KERNEL_FP4 ? 16 : 32) + code];
 }
 
 /* Sixteen floats lie in sixteen banks, so no lookup conflicts. A barrier must follow. */
@@ -47,6 +47,38 @@ UM_INLINE uint32_t um_word_code(int format, uint32_t word, int i) {
     if (um_format_bits(format) == 8)
         return word >> 8 * i & 255;
     return word >> 4 * (um_format_is_microscaled(format) ? i : i ^ 1) & 15;
+}
+
+/* An e5m2 is the high byte of an f16. An e4m3 is too, once its exponent is a bit lower, but then
+ * stands for less by this factor. */
+UM_INLINE float um_fp8_factor(int format) { return format == UM_KERNEL_MXFP8_E4M3 ? 256.0f : 1.0f; }
+
+/* Bytes 1 and 3 of a word as two f16. Only e4m3's NaN, all ones, carries into the top bit of the
+ * exponent, which makes it an f16's. */
+UM_INLINE uint32_t um_fp8_pair(int format, uint32_t word) {
+    const bool e4m3 = format == UM_KERNEL_MXFP8_E4M3;
+    const uint32_t sizes = word >> e4m3 & (e4m3 ? 0x3f803f80u : 0x7f007f00u);
+    return (word & 0x80008000u) | sizes | ((sizes + 0x00800080u) & (e4m3 ? 0x40004000u : 0));
+}
+
+/* The values of four codes in `words`, from a multiple of 4; those of 8-bit codes are divided by
+ * um_fp8_factor. `kind` is a constant: a format that has the same bits and nibble order. */
+UM_INLINE void um_decode4(int kind, int format, const UM_LDS float *table, const uint32_t *words,
+                          int first, float *values) {
+    if (um_format_bits(kind) == 4) {
+        UM_UNROLL
+        for (int i = 0; i < 4; i++)
+            values[i] = table[um_word_code(kind, words[first / 8], first % 8 + i)];
+        return;
+    }
+    UM_UNROLL
+    for (int i = 0; i < 2; i++) {
+        /* Kept whole, or the compiler works out each half by itself. */
+        const uint32_t pair =
+            (uint32_t)um_keep((int)um_fp8_pair(format, words[first / 4] << 8 * (1 - i)));
+        values[i] = um_unpack(UM_KERNEL_F16, pair, 0);
+        values[i + 2] = um_unpack(UM_KERNEL_F16, pair, 1);
+    }
 }
 
 UM_INLINE uint32_t um_code_at(const um_packed_view *packed, int format, int64_t index) {
@@ -75,7 +107,10 @@ UM_INLINE float um_tensor_scale(const um_packed_view *packed) {
 
 /* What a microscaled format's byte of scale stands for. */
 UM_INLINE float um_microscale(int format, uint32_t code, float tensor_scale) {
-    return format == UM_KERNEL_NVFP4 ? um_e4m3_to_f32(code) * tensor_scale : um_e8m0_to_f32(code);
+    if (format != UM_KERNEL_NVFP4)
+        return um_e8m0_to_f32(code);
+    const uint32_t pair = um_fp8_pair(UM_KERNEL_MXFP8_E4M3, code << 8);
+    return um_unpack(UM_KERNEL_F16, pair, 0) * um_fp8_factor(UM_KERNEL_MXFP8_E4M3) * tensor_scale;
 }
 
 /* For a block counted through the whole tensor. In the CDNA4 layout it divides, so inner loops
