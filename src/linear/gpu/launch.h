@@ -23,7 +23,7 @@ um_status um_linear_persistent_run(const um_job *base);
 bool um_linear_scaled_mfma_fits(const um_job *base);
 um_status um_linear_scaled_mfma_run(const um_job *base);
 
-bool um_linear_rows_fits(const um_job *job);
+bool um_linear_rows_fits(const um_job *base);
 um_status um_linear_rows_run(const um_job *base);
 um_status um_linear_tiled_run(const um_job *base);
 

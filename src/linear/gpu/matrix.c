@@ -21,8 +21,8 @@ typedef struct {
 
 bool um_linear_matrix_fits(const um_job *base) {
     const um_linear_job *job = um_as_linear(base);
-    return um_matrix_units_take(job) && job->k % 32 == 0 &&
-           !um_format_is_microscaled(job->weight.format);
+    return um_matrix_units_take(job) && job->k % 32 == 0 && job->weight.block_shift >= 5 &&
+           um_format_bits(job->weight.format) == 4;
 }
 
 /* The narrowest that holds the tokens. */

@@ -7,11 +7,12 @@
 #define UM_ROWS_THREADS 128
 #define UM_ROWS_ROWS 4
 #define UM_ROWS_TOKENS 4
+#define UM_ROWS_MOST_MICROSCALED_K (1 << 29) /* whose rows are counted in 32 bits */
 
 typedef struct {
     um_packed_args weight;
     int64_t m, n, k;
-    int32_t dtype, backward;
+    int32_t dtype, unused;
 } um_linear_args;
 
 typedef struct {

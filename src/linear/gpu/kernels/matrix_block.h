@@ -68,6 +68,11 @@ UM_INLINE bool um_matrix_multiplies(const um_matrix_block *b) {
     return multipliers == b->g.threads || um_thread() < multipliers;
 }
 
+/* Its blocks are 32, so the kernels for larger groups need no code for it. */
+UM_INLINE bool um_matrix_is_mxfp4(const um_matrix_block *b) {
+    return b->group == 32 && b->args->weight.format == UM_KERNEL_MXFP4;
+}
+
 /* Tiles are dealt to the waves in turn, so that a short block shortens them all alike. */
 UM_INLINE int um_matrix_tile_row(const um_matrix_block *b, int tile) {
     return (tile * b->g.row_waves + b->row_wave) * 16;
@@ -78,11 +83,12 @@ UM_INLINE int um_matrix_tile_row(const um_matrix_block *b, int tile) {
 UM_INLINE void um_matrix_fill_table(const um_matrix_block *b) {
     const uint32_t thread = (uint32_t)um_thread(), quads = (uint32_t)b->g.table_copies / 4;
     const int format = b->args->weight.format;
-    const float second = um_code_value(format, thread / quads % 16);
+    const bool low_first = um_format_is_microscaled(format);
+    const float low = um_code_value(format, thread / quads % 16);
     UM_UNROLL
     for (uint32_t pass = 0; pass < quads; pass++) {
-        uint32_t pair = um_pack(
-            b->dtype, um_code_value(format, pass * 16 / quads + thread / quads / 16), second);
+        const float high = um_code_value(format, pass * 16 / quads + thread / quads / 16);
+        uint32_t pair = um_pack(b->dtype, low_first ? low : high, low_first ? high : low);
         um_u32x4 copies = {{pair, pair, pair, pair}};
         ((UM_LDS um_u32x4 *)b->io.shared)[pass * 256 + thread] = copies;
     }

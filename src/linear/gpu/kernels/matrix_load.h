@@ -125,7 +125,22 @@ UM_INLINE int um_matrix_thread_scales(um_matrix_geometry g) {
     return um_matrix_rows(g) * g.span / um_matrix_loaders(g);
 }
 
-/* Places that do not exist repeat the last that does, which costs no branch. */
+/* Counting from the start of a band of 32 rows keeps the rest in 32 bits. */
+UM_INLINE void um_matrix_fetch_microscales(const um_matrix_block *b, um_matrix_span *span,
+                                           int own_row, int pass_rows, int step) {
+    const um_scale_grid *grid = &b->args->weight.grid;
+    const int skipped = (int)(b->first_row % UM_CDNA4_ROWS);
+    const UM_GLOBAL uint8_t *scales = b->io.weight.scales +
+                                      um_scale_row_place(grid, 0, b->first_row - skipped) +
+                                      um_scale_column_place(grid, (b->first_step + step) >> 5);
+    UM_UNROLL
+    for (int i = 0; i < um_matrix_thread_scales(b->g); i++)
+        span->codes[i] = scales[(uint32_t)um_scale_row_place(
+            grid, 0, skipped + um_min(own_row + i * pass_rows, b->rows - 1))];
+}
+
+/* Places that do not exist repeat the last that does, which costs no branch. Past the end of k they
+ * multiply zeros, so they can spoil only a row that has their infinity or NaN anyway. */
 UM_INLINE void um_matrix_fetch_span(const um_matrix_block *b, um_matrix_span *span,
                                     int first_step) {
     const um_packed_view *weight = &b->io.weight;
@@ -134,6 +149,10 @@ UM_INLINE void um_matrix_fetch_span(const um_matrix_block *b, um_matrix_span *sp
               pass_rows = um_matrix_loaders(b->g) / b->g.span;
     const int step =
         um_min(first_step + (int)(thread % (uint32_t)b->g.span) * b->group, b->depth - 1);
+    if (um_matrix_is_mxfp4(b)) {
+        um_matrix_fetch_microscales(b, span, own_row, pass_rows, step);
+        return;
+    }
     /* Counting from the start of a nested group keeps the rest in 32 bits. */
     const int shift = b->args->weight.block_shift;
     const int64_t start = um_matrix_row_start(b, 0), first_group = start >> (shift + 8);
@@ -164,7 +183,11 @@ UM_INLINE void um_matrix_store_span(const um_matrix_block *b, const um_matrix_sp
     const int stride = um_matrix_scale_stride(b->g),
               pass_rows = um_matrix_loaders(b->g) / b->g.span;
     to += thread / width * (uint32_t)stride + thread % width;
-    if (b->io.weight.nested_scales) {
+    if (um_matrix_is_mxfp4(b)) {
+        UM_UNROLL
+        for (int i = 0; i < um_matrix_thread_scales(b->g); i++)
+            to[i * pass_rows * stride] = um_e8m0_to_f32(span->codes[i]);
+    } else if (b->io.weight.nested_scales) {
         UM_UNROLL
         for (int i = 0; i < um_matrix_thread_scales(b->g); i++)
             to[i * pass_rows * stride] = map[span->codes[i]] * span->scales[i] + offset;

@@ -1,11 +1,11 @@
-/* y = x * W^T on the matrix units, straight from bitsandbytes' bytes.
+/* y = x * W^T on the matrix units, straight from the checkpoint's bytes.
  *
  * The weights are the tile's A and the tokens its narrow side, so few tokens waste little. Codes
  * and activations stream through a ring in shared memory. A lane turns each byte into a pair of
  * 16-bit values with one lookup, and the scale is applied afterwards, to the f32 sum of a group.
  * That takes fewer instructions than scaling the weights, and rounds less.
  *
- * Needs f16 or bf16, k % group == 0 and block >= group. */
+ * Needs f16 or bf16, 4-bit codes, k % group == 0 and block >= group. */
 #ifndef UM_LINEAR_MATRIX_MULTIPLY_H
 #define UM_LINEAR_MATRIX_MULTIPLY_H
 
