@@ -35,7 +35,7 @@ typedef struct {
     int64_t rows, columns; /* no rows stands for one dimension */
     pattern pattern;
     view_kind view;
-    bool offset_is_given, no_flag, rounds_down;
+    bool offset_is_given, no_flag, rounds_down, tensor_scale_is_zero;
 } quantize_case;
 
 typedef struct {
@@ -177,6 +177,8 @@ static void add_operands(test_case *test, const quantize_case *spec, const packe
         operands[NESTED_OFFSET].role = ROLE_INPUT;
         array_set(&operands[NESTED_OFFSET].array, 0, offset);
     }
+    if (spec->tensor_scale_is_zero)
+        array_set(&operands[TENSOR_SCALE].array, 0, 0);
     if (!spec->no_flag) {
         operands[FLAG] = (test_operand){"non_finite", ROLE_IN_OUT, array_new_flat(UM_I32, 1)};
         *(int32_t *)operands[FLAG].array.values = FLAG_BEFORE;
@@ -204,11 +206,11 @@ static void run(test_suite *suite, quantize_case spec) {
                       .details = &details,
                       .invoke = invoke,
                       .judge = judge};
-    snprintf(test.name, sizeof test.name, "%s-%s-%" PRId64 "-%s-%s%s%s%s",
+    snprintf(test.name, sizeof test.name, "%s-%s-%" PRId64 "-%s-%s%s%s%s%s",
              um_dtype_name(spec.dtype), encoding_describe(spec.encoding).text, count,
              pattern_names[spec.pattern], view_name(spec.view),
              spec.offset_is_given ? "-given" : "", spec.no_flag ? "-noflag" : "",
-             spec.rounds_down ? "-down" : "");
+             spec.rounds_down ? "-down" : "", spec.tensor_scale_is_zero ? "-timeszero" : "");
     if (!suite_wants(suite, test.name))
         return;
     add_operands(&test, &spec, &details.layout);
@@ -298,6 +300,7 @@ static const quantize_case other_cases[] = {
     {UM_F32, {UM_NF4, 64, PLAIN}, 0, 1, .pattern = LAST_IS_NAN},
     {UM_BF16, {UM_FP4, 64, NESTED}, 0, 65, .pattern = LAST_IS_NAN},
     {UM_BF16, {UM_NF4, 64, NESTED}, 300, 1001, .pattern = NORMAL},
+    {UM_F32, NVFP4(SCALED), 3, 96, ZEROS, .tensor_scale_is_zero = true},
 };
 
 static const quantize_case full_cases[] = {

@@ -2,6 +2,8 @@
 #include "linear/gpu/launch.h"
 #include "quant/gpu/launch.h"
 
+#include "linear/gpu/kernels/linear_args.h"
+
 /* The fused kernels decode the weights again for each block of tokens. Past these counts it is
  * quicker to decode once, into memory. */
 enum {
@@ -33,6 +35,8 @@ static bool blas_serves(const um_job *job) { return has_blas(job) && blas_fits(j
 
 static bool persistent_suits(const um_job *base) {
     const um_linear_job *job = um_as_linear(base);
+    if (job->m <= UM_ROWS_TOKENS && um_linear_rows_fits(base))
+        return false; /* one pass of that kernel's many small blocks serves them */
     return !blas_serves(base) || (!job->backward && job->m <= MATRIX_MOST_TOKENS);
 }
 
