@@ -1,6 +1,8 @@
 /* The command line, and the order of the operations. */
 #include "conformance.h"
 
+#include <limits.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,7 +49,16 @@ static bool parse_arguments(test_suite *suite, int argc, char **argv) {
     return true;
 }
 
+/* Touching fresh pages costs more than most cases do, so freed memory is kept for the next. */
+static void keep_freed_memory(void) {
+#ifdef M_MMAP_MAX
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, INT_MAX);
+#endif
+}
+
 int um_conformance_main(int argc, char **argv) {
+    keep_freed_memory();
     test_suite suite = {.filter = ""};
     if (!parse_arguments(&suite, argc, argv)) {
         fprintf(stderr,

@@ -1,6 +1,7 @@
 """What the tests share: golden data, and the rules for comparing results."""
 
 import functools
+import json
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import torch
 from safetensors.torch import load_file
 
 import unmoat as um
+from unmoat._cli import main
 from unmoat.torch import Linear4bit
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -88,6 +90,13 @@ def on_each_kernel(operation, device, call):
 
 def make_layer(k, n, device, dtype=torch.bfloat16, **options):
     return Linear4bit(k, n, **{"quant_type": "nf4", **options}).to(dtype).to(device)
+
+
+def run_json(capsys, *argv, status=0):
+    code = main([*argv, "--json"])
+    output = capsys.readouterr()
+    assert code == status, output.err
+    return json.loads(output.out)
 
 
 def run_python(*arguments, env=None):

@@ -1,6 +1,5 @@
 """The `unmoat` command. No test here depends on how long anything takes."""
 
-import json
 import sys
 
 import pytest
@@ -9,19 +8,12 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 import unmoat as um
-from support import HAS_CUDA, run_python, tiny_gpt2, tiny_llama
+from support import HAS_CUDA, run_json, run_python, tiny_gpt2, tiny_llama
 from unmoat._cli import goals, main, peer
 from unmoat._cli.decoding import EagerDecoder, StaticDecoder
 from unmoat.torch import quantize_model
 
 SMALL = ["bench", "linear", "--layers", "256x512", "--tokens", "1,20"]
-
-
-def run_json(capsys, *argv, status=0):
-    code = main([*argv, "--json"])
-    output = capsys.readouterr()
-    assert code == status, output.err
-    return json.loads(output.out)
 
 
 def error_line(capsys, *argv):
@@ -98,7 +90,7 @@ def test_bench_linear_survives_its_peer(capsys, monkeypatch):
     if run_json(capsys, *options, "--sections", "none")["left_out"] == {}:
         monkeypatch.setattr(peer, "packings", lambda layer: 1 / 0)
         report = run_json(capsys, *options)
-        assert report["failures"] == ["bitsandbytes, 256x512 plain: division by zero"]
+        assert report["failures"] == ["bitsandbytes, 256x512 nf4 plain: division by zero"]
         assert all(row["unmoat"] and row["bf16"] for row in report["linear"])
     monkeypatch.setitem(sys.modules, "bitsandbytes", None)
     kernel = um.kernels("linear")[-1]

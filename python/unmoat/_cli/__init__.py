@@ -24,7 +24,7 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def _layer(text: str) -> tuple[int, int]:
+def _shape(text: str) -> tuple[int, int]:
     if not re.fullmatch("[0-9]+x[0-9]+", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a shape such as 14336x4096")
     n, k = map(_positive, text.split("x"))
@@ -79,6 +79,41 @@ def _add_kernel_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kernel", help="force this kernel; `unmoat doctor` lists them")
 
 
+def _add_decoding_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--batches", type=_list_of(_positive), default="1,16", help="(default: %(default)s)"
+    )
+    parser.add_argument(
+        "--tokens", type=_positive, default=24, help="steps to time (default: %(default)s)"
+    )
+
+
+def _add_gpt_oss_bench(suites: Any) -> None:
+    summary = "time generation and LoRA steps on a GPT-OSS of random weights"
+    parser = _add_command(suites, "gpt-oss", "bench_gpt_oss", summary)
+    _add_bench_options(parser, "bf16")
+    parser.add_argument(
+        "--shape", choices=("20b", "120b", "tiny"), help="(default: 20b on a GPU, tiny on the CPU)"
+    )
+    _add_choices(parser, "--sections", "generate,static,lora")
+    _add_decoding_options(parser)
+    parser.add_argument(
+        "--lora-batch",
+        type=_shape,
+        default="4x512",
+        help="sequences x length (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--lora-steps", type=_positive, default=3, help="to time (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--no-checkpointing",
+        dest="checkpointing",
+        action="store_false",
+        help="keep every layer's activations",
+    )
+
+
 def _add_bench(commands: Any) -> None:
     bench = commands.add_parser("bench", help="measure speed beside the peers")
     suites = bench.add_subparsers(required=True, metavar="SUITE")
@@ -86,7 +121,7 @@ def _add_bench(commands: Any) -> None:
     linear = _add_command(suites, "linear", "bench_linear", "time single layers")
     _add_bench_options(linear, "bf16,bitsandbytes")
     _add_kernel_options(linear)
-    linear.add_argument("--layers", type=_list_of(_layer), help="NxK,... (default: eight layers)")
+    linear.add_argument("--layers", type=_list_of(_shape), help="NxK,... (default: eight layers)")
     _add_choices(linear, "--format", "nf4", "mxfp4,nvfp4,mxfp8,mxfp8_e5m2")
     _add_choices(linear, "--scales", "plain,nested", about="NF4's: ")
     _add_choices(linear, "--sections", "linear,codecs,host", "backward")
@@ -106,13 +141,10 @@ def _add_bench(commands: Any) -> None:
         choices=("llama-3-8b", "smollm2-135m", "tiny"),
         help="(default: llama-3-8b on a GPU, smollm2-135m on the CPU)",
     )
-    generate.add_argument(
-        "--batches", type=_list_of(_positive), default="1,16", help="(default: %(default)s)"
-    )
-    generate.add_argument(
-        "--tokens", type=_positive, default=24, help="steps to time (default: %(default)s)"
-    )
+    _add_decoding_options(generate)
     generate.add_argument("--nested", action="store_true", help="quantise the scales too")
+
+    _add_gpt_oss_bench(suites)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -1,8 +1,6 @@
 """`unmoat bench generate`: decoding speed of a Llama with random weights."""
 
 import argparse
-import time
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,10 +9,9 @@ from transformers import AutoModelForCausalLM, LlamaConfig
 
 from unmoat._cli import peer
 from unmoat._cli.benchmark import OURS, Benchmark, Result, cell
-from unmoat._cli.decoding import EagerDecoder, StaticDecoder
-from unmoat._cli.machine import wait
+from unmoat._cli.decoding import EagerDecoder
 from unmoat._cli.models import watch_kernels, weight_bytes
-from unmoat._cli.timing import Recorder, summarise
+from unmoat._cli.time_steps import PROMPT_TOKENS, random_tokens, time_static, time_steps
 from unmoat.torch import Linear4bit, quantize_model
 
 _FIELDS = (
@@ -30,8 +27,6 @@ _SHAPES = {
     "smollm2-135m": (576, 1536, 30, 9, 3, 49152),
     "tiny": (128, 256, 2, 4, 2, 256),
 }
-_PROMPT_TOKENS = 32
-_UNTIMED_STEPS = 2
 
 
 def build_model(shape: str, device: torch.device) -> Any:
@@ -40,57 +35,24 @@ def build_model(shape: str, device: torch.device) -> Any:
         return AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
 
 
-def _speed(step: Callable[[], object], prompt: Tensor, steps: int) -> Result:
-    """From the median step. Like a real server, it waits for each token."""
-    times = []
-    for _ in range(steps + _UNTIMED_STEPS):
-        wait(prompt.device)
-        start = time.perf_counter()
-        step()
-        wait(prompt.device)
-        times.append((time.perf_counter() - start) * 1e6)
-    result = summarise(times[_UNTIMED_STEPS:])
-    return {**result, "tokens_per_second": len(prompt) * 1e6 / result["us"]}
-
-
 def _time_eager(model: Any, prompt: Tensor, steps: int) -> Result:
     decoder = EagerDecoder(model, prompt)
     with watch_kernels(model) as kernels:
         decoder.step()
-    return {**_speed(decoder.step, prompt, steps), "kernels": sorted(kernels[len(prompt)])}
-
-
-def _time_static(model: Any, prompt: Tensor, steps: int) -> Result:
-    decoder = StaticDecoder(model, prompt, steps + _UNTIMED_STEPS)
-    if not prompt.is_cuda:
-        return _speed(decoder.step, prompt, steps)
-
-    def tokens_after_two(step: Callable[[], object]) -> Tensor:
-        decoder.rewind()
-        step()
-        step()
-        tokens = decoder.tokens.clone()
-        decoder.rewind()
-        return tokens
-
-    expected = tokens_after_two(decoder.step)
-    graph = Recorder().record(decoder.step, decoder.step)
-    same_tokens = torch.equal(tokens_after_two(graph.replay), expected)
-    return {**_speed(graph.replay, prompt, steps), "same_tokens_as_uncaptured": same_tokens}
+    speed = time_steps(decoder.step, prompt.device, steps, len(prompt))
+    return {**speed, "kernels": sorted(kernels[len(prompt)])}
 
 
 def _time_model(bench: Benchmark, who: str, model: Any, size: int, options: Any) -> None:
     on_gpu = bench.device.type == "cuda"
     steps = max(options.tokens, 2)
     for batch in options.batches:
-        generator = torch.Generator().manual_seed(batch)
-        shape = (batch, _PROMPT_TOKENS)
-        prompt = torch.randint(model.config.vocab_size, shape, generator=generator).to(bench.device)
+        prompt = random_tokens(model, batch, PROMPT_TOKENS)
         if on_gpu:
             torch.cuda.reset_peak_memory_stats()
         eager = bench.attempt(who, f"batch {batch}, eager", _time_eager, model, prompt, steps)
         peak = torch.cuda.max_memory_allocated() if on_gpu else None
-        static = bench.attempt(who, f"batch {batch}, static", _time_static, model, prompt, steps)
+        static = bench.attempt(who, f"batch {batch}, static", time_static, model, prompt, steps)
         row = {"model": who, "batch": batch, "weight_bytes": size, "peak_bytes": peak}
         bench.report["generate"].append({**row, "eager": eager, "static": static})
         differs = static and static.get("same_tokens_as_uncaptured") is False
@@ -122,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
     # One model becomes each contender in turn, so that only one is in memory.
     model = build_model(shape, bench.device)
     bench.say(
-        f"\nTokens a second for {shape} after {_PROMPT_TOKENS} tokens of prompt; "
+        f"\nTokens a second for {shape} after {PROMPT_TOKENS} tokens of prompt; "
         f"static has a fixed cache{' and runs in a CUDA graph' if on_gpu else ''}."
     )
     bench.say(

@@ -1,4 +1,4 @@
-"""Greedy decoding of a Llama, one step at a time."""
+"""Greedy decoding of a Llama or a GPT-OSS, one step at a time."""
 
 import inspect
 from typing import Any
@@ -66,15 +66,23 @@ class StaticDecoder:
         self.tokens.copy_(self._predict(self.tokens))
         self._cache.positions.add_(1)
 
-    def _predict(self, tokens: Tensor) -> Tensor:
-        positions = self._cache.positions
-        hidden = self._slots > positions[:, None]
+    def _mask(self, batch: int, window: int | None) -> Tensor:
+        positions = self._cache.positions[:, None]
+        hidden = self._slots > positions
+        if window is not None:
+            hidden |= self._slots <= positions - window
         # Additive, so that no layer has to convert it.
         mask = torch.zeros_like(hidden, dtype=self._dtype).masked_fill_(hidden, -torch.inf)
+        return mask.expand(batch, 1, -1, -1)
+
+    def _predict(self, tokens: Tensor) -> Tensor:
+        mask: Any = self._mask(len(tokens), None)
+        if window := getattr(self._model.config, "sliding_window", None):
+            mask = {"full_attention": mask, "sliding_attention": self._mask(len(tokens), window)}
         output = self._model(
             tokens,
-            attention_mask=mask.expand(len(tokens), 1, -1, -1),
-            position_ids=positions[None],
+            attention_mask=mask,
+            position_ids=self._cache.positions[None],
             use_cache=True,
             logits_to_keep=1,
             **self._options,
