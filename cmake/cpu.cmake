@@ -8,8 +8,8 @@ target_sources(unmoat_objects PRIVATE
   src/device/scan_cpu.c
   src/quant/cpu/cast.c
   src/quant/cpu/codec.c
-  src/quant/cpu/swizzle.c
   src/quant/cpu/decoder.c
+  src/quant/cpu/swizzle.c
   src/quant/cpu/table.c
   src/linear/cpu/few.c
   src/linear/cpu/many.c

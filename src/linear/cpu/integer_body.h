@@ -1,22 +1,19 @@
 /* An ISA's um_few_kernel for MXFP4, in integers. Twice an e2m1 value is a whole number, so one byte
- * shuffle looks up a vector of weights, and byte dot products multiply them.
+ * shuffle looks up a vector of weights, and byte dot products multiply them. A span's blocks are
+ * loaded in order and transposed within each 128 bits, so that a lane's sums all belong to one
+ * block.
  *
- * The 32 activations under a block become 16-bit multiples of that block's own power of two, as two
- * planes of bytes. Most are exact; those far below the block's largest may lose bits. So each
- * output carries a bound on what was lost, and if that is not well inside the error that products
- * are allowed, or is not finite, the output is summed again in f32.
+ * Each output carries a bound on what its activations lost as integers. If that is not well inside
+ * the error that products are allowed, or is not finite, the output is summed again in f32.
  *
- * A span is one block for each lane. Its 16-byte blocks are loaded in order and transposed within
- * each 128 bits, so that a lane's sums all belong to one block. A row's last span ends where the
- * row does, with zeros for the blocks that it repeats. Needs a whole span in a row.
- *
- * The ISA's file defines the functions declared here. */
+ * Needs a whole span in a row. The ISA's file defines the functions declared here. */
 #ifndef UM_LINEAR_CPU_INTEGER_BODY_H
 #define UM_LINEAR_CPU_INTEGER_BODY_H
 
 #include <math.h>
 
 #include "linear/cpu/few.h"
+#include "linear/cpu/integer_spans.h"
 #include "linear/cpu/store_body.h"
 
 /* These three work within each 128 bits. A negative index gives 0. */
@@ -25,104 +22,19 @@ UM_INLINE um_uvec odd_words(um_uvec a, um_uvec b);
 UM_INLINE um_uvec shuffle_bytes(um_uvec bytes, um_uvec indices);
 /* UM_LANES bytes, as often as they fit. */
 UM_INLINE um_uvec repeat_bytes(const uint8_t *bytes);
-/* Adds unsigned weights times signed activations to sums of the ISA's own form, which may wrap. */
-UM_INLINE um_ivec add_products(um_ivec sums, um_uvec weights, um_uvec activations);
-UM_INLINE um_ivec negate_sums(um_ivec sums);
-/* 256 * high + low, for each lane. */
-UM_INLINE um_ivec join_sums(um_ivec high, um_ivec low);
 
 enum {
-    QUARTERS = UM_LANES / 4, /* of 128 bits, in a vector */
-    SPAN_WORDS = 4,          /* of 32 bits, in a block */
-    SPAN_VECTORS = 8,        /* of a byte to each weight */
+    SPAN_WORDS = 4, /* of 32 bits, in a block */
     SPAN_BYTES = UM_LANES * UM_GROUP_BYTES,
-    WEIGHT_OFFSET = 12, /* the largest doubled weight; adding it makes them all unsigned */
+    LINE_BYTES = 64,
     PREFETCH_BYTES = 4096
 };
-
-typedef struct {
-    um_uvec high[SPAN_VECTORS], low[SPAN_VECTORS];
-    um_ivec high_start, low_start; /* sums that cancel the weights' offset */
-    um_vec step;                   /* what a unit of the sums is worth, before the block's scale */
-    um_vec least_sum; /* one this large, in those units, would alone excuse the block's lost bits */
-} span;
-
-UM_INLINE int64_t block_in_lane(int lane) { return lane % 4 * QUARTERS + lane / 4; }
-
-UM_INLINE um_vec magnitude(um_vec v) { return (um_vec)((um_uvec)v & 0x7fffffff); }
-
-static int64_t integer_token_bytes(int64_t k) {
-    return um_ceil_div(k / UM_GROUP, UM_LANES) * (int64_t)sizeof(span);
-}
-
-/* Lost bits may move an output by this part of the sum of its terms' magnitudes. With the result's
- * own rounding that is at most three quarters of what is allowed. */
-UM_INLINE float allowed_loss(int32_t dtype) { return dtype == UM_BF16 ? 0x1p-9f : 0x1p-10f; }
-
-/* values[i] holds activation i of each lane's block. */
-UM_INLINE void split_span(const um_vec values[UM_GROUP], int32_t dtype, span *to) {
-    const int32_t infinite = 0x7f800000, step_bits = 14 << 23, least_exponent = 16 << 23;
-    const int32_t least_normal = 1 << 23;
-    const int32_t headroom = 1 << 17; /* the planes reach only 127 * 257 */
-    const float rounder = 0x1.8p23f;
-    um_ivec largest = {0};
-    for (int i = 0; i < UM_GROUP; i++)
-        largest = um_vec_max(largest, (um_ivec)magnitude(values[i]));
-    const um_ivec bounded = um_vec_min(largest, infinite + (um_ivec){0});
-    const um_ivec exponent =
-        um_vec_max((bounded + headroom) & infinite, least_exponent + (um_ivec){0});
-    const um_vec per_step = (um_vec)((254 << 23) - (exponent - step_bits));
-    const um_uvec offsets = WEIGHT_OFFSET * 0x01010101 + (um_uvec){0};
-    um_ivec high_sums = {0}, low_sums = {0};
-    um_vec lost = {0};
-    for (int v = 0; v < SPAN_VECTORS; v++) {
-        um_uvec high = {0}, low = {0};
-        UM_UNROLL
-        for (int byte = 0; byte < 4; byte++) {
-            const um_vec value = values[v / 2 * 8 + 2 * byte + v % 2], exact = value * per_step;
-            const um_ivec vanished = (exact == 0) & (value != 0);
-            const um_vec whole = exact + rounder; /* its low 16 bits are the integer */
-            lost +=
-                (um_vec)((um_ivec)magnitude(exact - (whole - rounder)) | (vanished & least_normal));
-            high |= (((um_uvec)whole + 128) >> 8 & 255) << 8 * byte;
-            low |= ((um_uvec)whole & 255) << 8 * byte;
-        }
-        to->high[v] = high;
-        to->low[v] = low;
-        high_sums = add_products(high_sums, offsets, high);
-        low_sums = add_products(low_sums, offsets, low);
-    }
-    to->high_start = negate_sums(high_sums);
-    to->low_start = negate_sums(low_sums);
-    to->step = (um_vec)((exponent - step_bits) & (largest != 0)) * 0.5f;
-    to->least_sum = lost * (WEIGHT_OFFSET / allowed_loss(dtype));
-}
-
-/* The layout is [token][span]. */
-static void arrange_integers(const um_cpu_product *product, int64_t token, void *arranged) {
-    const int64_t blocks = product->k / UM_GROUP, start = um_in_start(product, token);
-    span *to = (span *)arranged + token * um_ceil_div(blocks, UM_LANES);
-    for (int64_t fresh = 0; fresh < blocks; fresh += UM_LANES) {
-        um_vec values[UM_GROUP];
-        for (int i = 0; i < UM_GROUP; i += UM_LANES) {
-            for (int lane = 0; lane < UM_LANES; lane++) {
-                const int64_t block = um_min(fresh, blocks - UM_LANES) + block_in_lane(lane);
-                values[i + lane] = block < fresh
-                                       ? (um_vec){0}
-                                       : um_vec_load_floats(product->in, product->in_dtype,
-                                                            start + block * UM_GROUP + i);
-            }
-            um_vec_transpose(values + i);
-        }
-        split_span(values, product->dtype, to++);
-    }
-}
 
 /* words[j] is word j of each lane's block. */
 UM_INLINE void load_span(const uint8_t *bytes, um_uvec words[SPAN_WORDS]) {
     um_uvec rows[SPAN_WORDS];
     UM_UNROLL
-    for (int line = 0; line < SPAN_BYTES; line += 64)
+    for (int line = 0; line < SPAN_BYTES; line += LINE_BYTES)
         um_prefetch(bytes, PREFETCH_BYTES + line);
     UM_UNROLL
     for (int i = 0; i < SPAN_WORDS; i++)

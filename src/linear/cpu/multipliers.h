@@ -24,7 +24,7 @@ static inline bool few_bf16(const um_cpu_product *product) {
 static inline bool many_bf16(const um_cpu_product *product) {
     return product->dtype == UM_BF16 && um_many_fits(product);
 }
-/* 16-bit integers are too coarse for an f32 result. */
+/* 16-bit integers are too coarse for an f32 result. A row needs a block for each lane. */
 static inline bool integer_avx2(const um_cpu_product *product) {
     return product->packed->format == UM_MXFP4 && product->dtype != UM_F32 &&
            product->k / UM_GROUP >= 8 && um_few_fits(product);
