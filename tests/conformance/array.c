@@ -43,13 +43,6 @@ void array_set_integer(const host_array *array, int64_t index, int64_t value) {
         ((int64_t *)array->values)[index] = value;
 }
 
-host_array array_converted(const host_array *array, int32_t dtype) {
-    host_array copy = array_new_like(array, dtype);
-    for (int64_t i = 0; i < copy.count; i++)
-        array_set(&copy, i, array_get(array, i));
-    return copy;
-}
-
 float rounded(int32_t dtype, float value) {
     if (dtype == UM_F32)
         return value;

@@ -39,8 +39,6 @@ UM_INLINE void array_set(const host_array *array, int64_t index, float value) {
 int64_t array_integer(const host_array *array, int64_t index);
 void array_set_integer(const host_array *array, int64_t index, int64_t value);
 
-/* A copy in another float dtype. */
-host_array array_converted(const host_array *array, int32_t dtype);
 /* The nearest value of a float dtype. */
 float rounded(int32_t dtype, float value);
 /* The number `steps` places further from zero than `value`, in `dtype`. */

@@ -26,10 +26,10 @@ int64_t cdna4_place(int64_t rows, int64_t columns, int64_t index) {
 }
 
 host_array cdna4_new(int32_t ndim, const int64_t *shape) {
-    int64_t padded[3] = {shape[0]};
-    padded[ndim - 2] = um_ceil_div(shape[ndim - 2], 32);
-    padded[ndim - 1] = um_ceil_div(shape[ndim - 1], 8) * 256;
-    return array_new(UM_U8, ndim, padded);
+    const int64_t *matrix = shape + (ndim == 3);
+    const int64_t padded[] = {shape[0], um_ceil_div(matrix[0], 32),
+                              um_ceil_div(matrix[1], 8) * 256};
+    return array_new(UM_U8, ndim, padded + (ndim != 3));
 }
 
 /* Evenly spaced, so that its cuts are exact and a scale can tie. */
@@ -53,9 +53,10 @@ int64_t packed_blocks(const packed_layout *layout) {
 
 /* In the tensor's shape where rows are whole bytes, so that views can transpose and pad them. */
 static host_array new_bytes(packed_layout layout, int64_t values_per_byte, bool swizzled) {
-    if (layout.shape[layout.ndim - 1] % values_per_byte)
+    int64_t *last = layout.shape + (layout.ndim > 1) + (layout.ndim > 2);
+    if (*last % values_per_byte)
         return array_new_flat(UM_U8, um_ceil_div(value_count(&layout), values_per_byte));
-    layout.shape[layout.ndim - 1] /= values_per_byte;
+    *last /= values_per_byte;
     return swizzled ? cdna4_new(layout.ndim, layout.shape)
                     : array_new(UM_U8, layout.ndim, layout.shape);
 }

@@ -47,7 +47,9 @@ answers product_answers(const product *given, random_source *random) {
     int64_t outputs = given->backward ? given->k : given->n, pairs = given->pairs_per_output;
     int64_t depth = pairs * (given->backward ? given->n : given->k);
     answers wanted = choose_answers(given->rows, outputs, depth, random);
-    host_array in = array_converted(&given->in, UM_F32);
+    host_array in = array_new_like(&given->in, UM_F32);
+    for (int64_t i = 0; i < in.count; i++)
+        array_set(&in, i, array_get(&given->in, i));
     for (answer *each = wanted.list; each < wanted.list + wanted.count; each++)
         for (int64_t j = 0; j < pairs; j++)
             add_pair(given, in.values, each->index / outputs * pairs + j, each->index % outputs,

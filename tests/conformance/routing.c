@@ -25,7 +25,8 @@ int64_t id_of_no_expert(int64_t experts, int32_t dtype, int64_t turn) {
 
 static int64_t skewed_id(int64_t experts, random_source *random) {
     float draw = random_between(random, 0, 1);
-    return 1 + 2 * (int64_t)(draw * draw * draw * (float)((experts - 1) / 2));
+    int64_t odd_ids = (experts - 1) / 2;
+    return 1 + 2 * (int64_t)(draw * draw * draw * (float)odd_ids);
 }
 
 host_array routing_ids(routing how, int64_t tokens, random_source *random) {

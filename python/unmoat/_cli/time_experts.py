@@ -15,7 +15,7 @@ from unmoat._cli.triton_peer import TritonBlock
 from unmoat._experts import describe_gating
 from unmoat.torch._expert_operators import _moe_backward
 
-_CHECKED_TOKENS = 8
+_CHECKED_TOKENS = {"cuda": 32, "cpu": 3}  # each expert that they use is decoded
 _READ_BOUND_PAIRS = 16  # to an expert; below this, computing cannot be the floor
 
 
@@ -107,7 +107,7 @@ class BlockTimer:
         loads = logits.topk(TOP_K).indices.flatten().bincount()
         used = int(loads.count_nonzero())
         x, grad_y = torch.randn(2, tokens, width, dtype=torch.bfloat16, device=bench.device)
-        rows = layers.spaced_rows(x, _CHECKED_TOKENS)
+        rows = layers.spaced_rows(x, _CHECKED_TOKENS[bench.device.type])
         copies = copies_beyond_cache(bench.device, used * block.expert_bytes)
         case = _Case(x, logits.to(bench.device), grad_y, rows, copies)
         if backward := direction == "backward":
