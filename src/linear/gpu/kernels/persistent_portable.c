@@ -69,13 +69,14 @@ UM_INLINE void store_weights(const um_persistent_operands *io, const um_work_ite
     const int stride = args->backward ? UM_TILED_DEPTH + 4 : 1;
     UM_LDS float *to =
         (UM_LDS float *)shared->stage.weights + run.output * (UM_TILED_DEPTH + 4) + run.step;
-    if (args->k % RUN) { /* bytes and blocks cross rows */
+    if (args->k % RUN) { /* NF4 or FP4, whose bytes and blocks cross rows */
         const int64_t first = um_weight_row_of(args, item->expert, run.row).first + run.column;
         UM_NO_UNROLL
         for (int i = 0; i < RUN; i++)
             to[i * stride] =
                 run.row < args->n && run.column + i < args->k
-                    ? um_value_at(&io->weight, &args->weight, shared->tables.values, first + i)
+                    ? shared->tables.values[um_code_at(&io->weight, UM_KERNEL_NF4, first + i)] *
+                          um_absmax_at(&io->weight, (first + i) >> args->weight.block_shift)
                     : 0.0f;
         return;
     }
@@ -151,28 +152,36 @@ UM_INLINE void add_stage(const UM_LDS um_tiled_shared *shared, share own, float 
         sums[i] += parts[i];
 }
 
+/* A share must be a constant for its sums to stay in registers. */
+UM_INLINE void add_own_share(const UM_LDS um_tiled_shared *shared, int tokens, float *sums) {
+    const share own = share_of(tokens);
+    if (own_token(own, 0) >= tokens)
+        return;
+    if (own.outputs == 1)
+        add_stage(shared, share_of(1), sums);
+    else if (own.tokens == 1)
+        add_stage(shared, share_of(16), sums);
+    else
+        add_stage(shared, share_of(UM_TILED_SIDE), sums);
+}
+
 UM_INLINE void multiply_item(const um_persistent_operands *io, const um_work_item *item,
                              UM_LDS um_tiled_shared *shared) {
     const share own = share_of(item->tokens);
     const float offset = um_nested_offset(io);
     float sums[MOST_SUMS] = {0};
     fetched_stage stage = fetch_stage(io, item, 0);
-    for (int64_t step = 0; step < io->args->depth; step += UM_TILED_DEPTH) {
+    int64_t step = 0;
+    do { /* OpenCL's CPU compilers copy the code that follows a barrier which may be skipped */
         um_await(stage.in[1].at[0]);
         um_barrier();
         store_weights(io, item, step, &stage, offset, shared);
         store_activations(io, item, step, &stage, shared);
-        stage = fetch_stage(io, item, step + UM_TILED_DEPTH);
+        step += UM_TILED_DEPTH;
+        stage = fetch_stage(io, item, step);
         um_barrier();
-        if (own_token(own, 0) >= item->tokens)
-            continue;
-        if (own.outputs == 1)
-            add_stage(shared, share_of(1), sums);
-        else if (own.tokens == 1)
-            add_stage(shared, share_of(16), sums);
-        else
-            add_stage(shared, share_of(UM_TILED_SIDE), sums);
-    }
+        add_own_share(shared, item->tokens, sums);
+    } while (step < io->args->depth);
     um_barrier();
     UM_UNROLL
     for (int i = 0; i < MOST_SUMS; i++)
