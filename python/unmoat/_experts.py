@@ -110,7 +110,8 @@ def run_route(logits: Any, top_k: int, kernel: str | None) -> tuple[Any, Any]:
 def run_grouped_linear(
     x: Any, experts: Any, bias: Any, weight: _native._Descriptor, n: int, kernel: str | None
 ) -> Any:
-    framework, held = framework_of(x, "x"), list[Any]()
+    framework = framework_of(x, "x")
+    held: list[Any] = []
     dtype = _dtypes.float_name(x.dtype, "the dtype of x")
     framework_of(experts, "experts")
     y = framework.empty(x, (*experts.shape, n), dtype)
@@ -137,7 +138,8 @@ def run_moe(
     gating: Gating,
     kernel: str | None,
 ) -> Any:
-    framework, held = framework_of(x, "x"), list[Any]()
+    framework = framework_of(x, "x")
+    held: list[Any] = []
     y = framework.empty(x, x.shape, _dtypes.float_name(x.dtype, "the dtype of x"))
     result = framework.view(y, "the result")
     layer = (
@@ -171,7 +173,11 @@ def _check_top_k(logits: Any, top_k: int) -> None:
 def _torch_operators(x: Any, *others: Any) -> Any:
     """The module of PyTorch operators, if anything must see this call happen."""
     torch = sys.modules.get("torch")
-    if torch is None or not isinstance(x, torch.Tensor):
+    if torch is None:
+        return None
+    if not isinstance(x, torch.Tensor):
+        if torch.is_grad_enabled() and any(getattr(o, "requires_grad", False) for o in others):
+            raise TypeError(f"x is a {type(x).__name__}; for gradients it must be a tensor")
         return None
     import unmoat.torch._expert_operators as operators
 

@@ -44,7 +44,7 @@ def quantize(
         raise ValueError(f"only the scales of nf4 and fp4 can be nested, not those of {format}")
     if nested_offset is not None and not nested:
         raise ValueError("nested_offset is given, but nested is False")
-    if isinstance(tensor_scale, int | float | np.floating) and not np.float32(tensor_scale) > 0:
+    if isinstance(tensor_scale, int | float | np.floating) and not tensor_scale >= 2.0**-126:
         raise ValueError(f"tensor_scale={tensor_scale} is not positive")
     framework = framework_of(w, "w")
     w = framework.viewable(w)
@@ -110,7 +110,8 @@ def linear(x: Any, q: Quantized, bias: Any = None, *, kernel: str | None = None)
     framework = framework_of(x, "x")
     x = framework.viewable(x)
     dtype = _dtypes.float_name(x.dtype, "the dtype of x")
-    view, held = framework.view(x, "x"), list[Any]()
+    held: list[Any] = []
+    view = framework.view(x, "x")
     bias_view = optional_view(framework.for_autocast(bias, x), "bias", held)
     y = framework.empty(x, (*x.shape[:-1], q.shape[0]), dtype)
     operands = (view, q._describe(), bias_view, framework.view(y, "the result"))

@@ -30,11 +30,11 @@ _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 def describe(stored: Stored) -> _native._Descriptor:
     """The library's view of a tensor; valid while its arrays live and stay put."""
-    *parts, shape, format, block, layout = stored
-    views = [
-        None if part is None else framework_of(part, name).view(part, name)
-        for name, part in zip(PARTS, parts, strict=True)
-    ]
+    shape, format, block, layout = stored[len(PARTS) :]
+    views: list[Any] = [None] * len(PARTS)
+    for index, name in enumerate(PARTS):  # a comprehension over zip takes twice as long
+        if (part := stored[index]) is not None:
+            views[index] = framework_of(part, name).view(part, name)
     code = FORMATS[format].code
     return _native.describe_quantized(code, block, LAYOUTS[layout], tuple(shape), *views)
 

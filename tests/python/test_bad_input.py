@@ -8,6 +8,8 @@ import unmoat as um
 from support import output_of
 
 W = np.ones((8, 64), np.float32)
+IDS = np.zeros((8, 2), np.int64)
+BYTES = np.ones((8, 2), np.uint8)
 
 
 def weight():
@@ -17,6 +19,21 @@ def weight():
 def wrap(**changes):
     q = weight()
     return um.Quantized(**{"data": q.data, "scales": q.scales, "shape": q.shape, **changes})
+
+
+def wrap_mx(**changes):
+    q = um.quantize(W, "mxfp4")
+    given = {"data": q.data, "scales": q.scales, "shape": q.shape, "format": "mxfp4"}
+    return um.Quantized(**{**given, **changes})
+
+
+def stack(*shape):
+    return um.quantize(np.ones(shape, np.float32), "mxfp4")
+
+
+def moe(**changes):
+    given = {"x": W, "experts": IDS, "gammas": W[:, :2]}
+    return um.moe(**{**given, "gate_up": stack(3, 64, 64), "down": stack(3, 64, 32), **changes})
 
 
 MISTAKES = [
@@ -63,6 +80,47 @@ MISTAKES = [
     (lambda: um.to_device(W.astype("f8"), "cpu"), TypeError, "float64"),
     (lambda: um.kernels("matmul"), ValueError, "'matmul' is not one of"),
     (lambda: um.Array(), TypeError, "to_device"),
+    (lambda: um.quantize(W, "mxfp4", 64), ValueError, "the blocks of mxfp4 are 32"),
+    (lambda: um.quantize(W[:, :40], "mxfp4"), ValueError, r"\[8, 40\] does not end in a multiple"),
+    (lambda: um.quantize(W, "nvfp4", nested=True), ValueError, "not those of nvfp4"),
+    (lambda: um.quantize(W, "mxfp8", scale_rounding="near"), ValueError, "not one of up, down"),
+    (lambda: um.quantize(W, scale_rounding="down"), ValueError, "belongs to the MX formats"),
+    (lambda: um.quantize(W, "mxfp4", tensor_scale=2), ValueError, "only NVFP4 has one"),
+    (lambda: um.quantize(W, "nvfp4", tensor_scale=0), ValueError, "tensor_scale=0 is not positive"),
+    (lambda: um.quantize(W, "nvfp4", tensor_scale=1e99), ValueError, "not a finite float32"),
+    (lambda: um.quantize(W * np.nan, "mxfp4"), ValueError, "NaN or an infinity"),
+    (lambda: wrap_mx(scales=BYTES[:7]), ValueError, "scales has 14 elements; it must have 16"),
+    (lambda: wrap_mx(scales=BYTES.view("float8_e4m3fn")), TypeError, "uint8 or float8_e8m0fnu"),
+    (lambda: wrap_mx(data=W.astype("float4_e2m1fn")), TypeError, "uint8 or float4_e2m1fn_x2"),
+    (lambda: wrap_mx(scale_layout="cdna4"), ValueError, "padded for CDNA4"),
+    (lambda: wrap_mx(scale_layout="hopper"), ValueError, "scale_layout 'hopper' is not one of"),
+    (lambda: um.cast(W, "float16"), TypeError, "cannot cast float32 to float16"),
+    (lambda: um.cast(W, torch.float4_e2m1fn_x2), TypeError, "one must be float4_e2m1fn,"),
+    (lambda: um.cast(torch.ones(3), torch.float4_e2m1fn_x2), ValueError, "even last size"),
+    (lambda: um.swizzle_scales(W, "cdna4"), TypeError, "scales has dtype float32"),
+    (lambda: um.swizzle_scales(BYTES, "cdna3"), ValueError, "layout 'cdna3' is not one of"),
+    (lambda: um.unswizzle_scales(BYTES, "cdna4", (8, 2)), ValueError, r"layout is \[1, 256\]"),
+    (lambda: um.route(W, 65), ValueError, r"top_k=65 .* \[8, 64\]"),
+    (lambda: um.route(W, 0), ValueError, "top_k=0"),
+    (lambda: um.route(W, 2.0), TypeError, "top_k is a float"),
+    (lambda: um.route(IDS, 1), TypeError, "logits is int64"),
+    (lambda: um.grouped_linear(W, IDS, weight()), ValueError, r"\[8, 64\].*three dimensions"),
+    (lambda: um.grouped_linear(W, [0], stack(3, 8, 64)), TypeError, "experts is a list"),
+    (lambda: um.grouped_linear(W, IDS, stack(3, 8, 32)), ValueError, r"x has shape \[8, 64\]"),
+    (lambda: moe(down=W), TypeError, "down is a ndarray"),
+    (lambda: moe(down=stack(3, 64, 64)), ValueError, r"down has shape \[3, 64, 64\]"),
+    (lambda: moe(x=W[:7]), ValueError, r"x has shape \[7, 64\].*\[8, 2\]"),
+    (lambda: moe(experts=W[:, :2]), ValueError, "experts has dtype f32"),
+    (lambda: moe(experts=None), ValueError, "experts is absent"),
+    (lambda: moe(gammas=W), ValueError, r"gammas has shape \[8, 64\]"),
+    (lambda: moe(down_bias=W), ValueError, r"down_bias has shape \[8, 64\]"),
+    (lambda: moe(down_bias=W[:3].astype("f2")), ValueError, "down_bias has dtype f16"),
+    (lambda: moe(activation="gelu"), ValueError, "activation 'gelu' is not one of"),
+    (lambda: moe(activation="gated_silu", limit=7), ValueError, "alpha and limit belong"),
+    (lambda: moe(limit=0), ValueError, "limit=0.0 is not positive"),
+    (lambda: moe(alpha=0), ValueError, "alpha=0.0"),
+    (lambda: moe(x=torch.ones(8, 64, requires_grad=True)), TypeError, "experts is a ndarray"),
+    (lambda: moe(gammas=torch.ones(8, 2, requires_grad=True)), TypeError, "x is a ndarray"),
 ]
 
 

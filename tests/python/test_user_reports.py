@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import unmoat as um
+from expert_support import MOE_TOLERANCE, exact_moe, random_layer, random_tokens
 from support import (
     NF4,
     RAMP_BYTES,
@@ -15,6 +16,7 @@ from support import (
     same_bits,
     stored_bytes,
 )
+from unmoat._frameworks.torch import FRAMEWORK
 
 
 def ramp(count, device):
@@ -156,3 +158,109 @@ def test_bnb_2078_a_cpu_call_does_not_repack_the_weight(device):
     assert stored_bytes(layer.state_dict()) == before
     assert relative_error(layer.to(device)(x.to(device)), expected) <= TOLERANCE[x.dtype]
     assert stored_bytes(layer.state_dict()) == before
+
+
+def test_bnb_1849_fused_experts_are_packed(device):
+    q = um.quantize(torch.randn(4, 128, 64, device=device))
+    assert q.nbytes / (4 * 128 * 64) == 0.5625
+    counts, w = [3, 0, 5, 1], um.dequantize(q).double()
+    experts = torch.arange(4).repeat_interleave(torch.tensor(counts)).to(device)
+    x, grad = tokens(9, 64, device).requires_grad_(), tokens(9, 128, device)
+    y = um.grouped_linear(x, experts, q)
+    y.backward(grad)
+    for ours, source, weights in ((y, x, w.mT), (x.grad, grad, w)):
+        loop = [
+            rows.double() @ each for rows, each in zip(source.split(counts), weights, strict=True)
+        ]
+        assert relative_error(ours, torch.cat(loop)) <= TOLERANCE[x.dtype]
+
+
+def test_transformers_40170_backward_goes_through_packed_experts(device):
+    data, scales = (
+        torch.full((2, 64, n), v, device=device).byte() for n, v in ((32, 0x22), (2, 127))
+    )
+    ones = um.Quantized(data, scales, (2, 64, 64), "mxfp4")
+    x, experts = (
+        tokens(3, 64, device).requires_grad_(),
+        torch.tensor([[0], [1], [0]], device=device),
+    )
+    um.grouped_linear(x, experts, ones).sum().backward()
+    assert x.grad.unique().tolist() == [64]
+
+    # Along one direction in the logits and x, against a central difference in float64.
+    layer, x = random_layer(device), torch.randn(6, 64, device=device)
+    logits = torch.randn(6, 5, device=device)
+    leaves = [x.requires_grad_(), logits.requires_grad_()]
+    experts, gammas = um.route(logits, 2)
+    grads = torch.autograd.grad(um.moe(x, experts, gammas, *layer).sum(), leaves)
+
+    def moved(step):
+        x, logits = (
+            t.detach().double() + step * g.double() for t, g in zip(leaves, grads, strict=True)
+        )
+        return float(exact_moe(x, experts, logits.gather(1, experts).softmax(1), *layer).sum())
+
+    slope = sum(float(grad.double().square().sum()) for grad in grads)
+    assert (moved(1e-9) - moved(-1e-9)) / 2e-9 == pytest.approx(slope, rel=1e-4)
+
+
+def experts_of_width_2880(count, device):
+    """Every expert has the same codes, which saves time, and scales of its own."""
+    weights = []
+    for n in (5760, 2880):
+        data = torch.randint(256, (n, 1440), dtype=torch.uint8, device=device).repeat(count, 1, 1)
+        scales = torch.randint(118, 122, (count, n, 90), dtype=torch.uint8, device=device)
+        weights.append(um.Quantized(data, scales, (count, n, 2880), "mxfp4"))
+    return weights
+
+
+def some_experts(q, first, last):
+    return um.Quantized(
+        q.data[first:last], q.scales[first:last], (last - first, *q.shape[1:]), "mxfp4"
+    )
+
+
+def test_vllm_40301_the_real_shape_runs_packed(device):
+    weights = experts_of_width_2880(32, device)
+    for count in (1, 128):
+        x, experts, gammas = random_tokens(device, torch.bfloat16, count, 32, 2880, top_k=4)
+        y, local = um.moe(x, experts, gammas, *weights), torch.zeros(1, 1, dtype=torch.int64)
+        expected = sum(
+            exact_moe(
+                x[-1:], local, gammas[-1:, [j]], *(some_experts(w, e, e + 1) for w in weights)
+            )
+            for j, e in enumerate(experts[-1].tolist())
+        )
+        assert relative_error(y[-1:], expected) <= MOE_TOLERANCE[x.dtype]
+
+
+def test_vllm_52051_nothing_is_padded_and_half_sets_sum_to_the_whole(device, monkeypatch):
+    weights = experts_of_width_2880(4, device)
+    x, experts, gammas = random_tokens(device, torch.bfloat16, 5, 4, 2880)
+    halves = [
+        um.moe(x, experts - first, gammas, *(some_experts(w, first, first + 2) for w in weights))
+        for first in (0, 2)
+    ]
+    guarded, empty = torch.full((6, 2880), 7, dtype=x.dtype, device=device), FRAMEWORK.empty
+    monkeypatch.setattr(
+        FRAMEWORK, "empty", lambda *a: guarded[:5] if a[1] == (5, 2880) else empty(*a)
+    )
+    y = um.moe(x, experts, gammas, *weights)
+    assert (y.shape, y.data_ptr()) == ((5, 2880), guarded.data_ptr())
+    assert guarded[5].unique().tolist() == [7]
+    assert relative_error(halves[0].float() + halves[1], y) <= TOLERANCE[x.dtype]
+
+
+def test_vllm_39391_padding_tokens_and_wild_ids(device):
+    layer, x = random_layer(device, count=32), torch.randn(8, 64, device=device)
+    logits = torch.randn(8, 32, device=device)
+    clean = um.moe(x, *um.route(logits, 4), *layer)
+    logits[-1] = x[-1] = torch.nan
+    experts, gammas = um.route(logits, 4)
+    assert len(set(experts[-1].tolist()) & set(range(32))) == 4
+    assert same_bits(um.moe(x, experts, gammas, *layer)[:-1], clean[:-1])
+
+    ids = torch.tensor([[3, -1, 32, 2**40], [3, 3, -(2**63), 2**32 + 3]], device=device)
+    once, twice = um.moe(x[:1].expand(2, 64), ids, None, *layer)
+    assert relative_error(once, exact_moe(x[0], ids[0, :1], None, *layer)) <= MOE_TOLERANCE[x.dtype]
+    assert same_bits(twice, 2 * once)

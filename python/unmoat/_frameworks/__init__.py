@@ -19,9 +19,7 @@ _by_type: dict[type, Framework] = {}
 
 
 def framework_of(array: object, name: str) -> Framework:
-    if type(array) not in _by_type:
-        _by_type[type(array)] = _find(array, name)
-    return _by_type[type(array)]
+    return _by_type.get(type(array)) or _by_type.setdefault(type(array), _find(array, name))
 
 
 def optional_view(array: Any, name: str, held: list[Any]) -> View | None:

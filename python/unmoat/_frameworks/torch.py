@@ -59,7 +59,8 @@ class PyTorch(Framework):
         return array.resolve_neg() if array.is_neg() else array
 
     def empty(self, like: torch.Tensor, shape: Shape, dtype: str) -> torch.Tensor:
-        return torch.empty(shape, dtype=_DTYPES[dtype], device=like.device)
+        # PyTorch is slow to parse sizes that come as one tuple.
+        return torch.empty(*shape or [()], dtype=_DTYPES[dtype], device=like.device)
 
     def from_numpy(self, like: torch.Tensor, host: NDArray[Any]) -> torch.Tensor:
         return torch.tensor(host, device=like.device)

@@ -96,13 +96,14 @@ class Linear4bit(nn.Linear):
     def quantized(self) -> Quantized:
         """The weight, sharing this layer's memory, for `unmoat.dequantize` and `unmoat.linear`."""
         self._pack()
+        scales: dict[str, Any] = {name: self._buffers[name] for name in _SCALES}
         return Quantized(
             self.weight.detach().view(torch.uint8),
             shape=self._shape(),
             format=self.quant_type,
             block=self.blocksize,
             dtype=self._source_dtype,
-            **{name: self._buffers[name] for name in _SCALES},
+            **scales,
         )
 
     def extra_repr(self) -> str:

@@ -117,7 +117,7 @@ def define(
     torch.library.register_fake(operator, infer, lib=_library)
     torch.library.register_autograd(operator, backward, setup_context=setup_context, lib=_library)
     # An operator's own rule takes no part in torch.func.grad, and silently drops tangents.
-    rules = {
+    rules: dict[str, Any] = {
         "forward": lambda *arguments: operator(*arguments),
         "setup_context": setup_context,
         "backward": backward,
