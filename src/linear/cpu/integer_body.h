@@ -27,7 +27,8 @@ enum {
     SPAN_WORDS = 4, /* of 32 bits, in a block */
     SPAN_BYTES = UM_LANES * UM_GROUP_BYTES,
     LINE_BYTES = 64,
-    PREFETCH_BYTES = 4096
+    PREFETCH_BYTES = 2048,
+    STREAMS = 2 /* of rows, that one token reads at once */
 };
 
 /* words[j] is word j of each lane's block. */
@@ -103,34 +104,46 @@ UM_INLINE void add_blocks(row_sums sums[UM_FEW_TOKENS], const um_ivec blocks[UM_
     }
 }
 
+typedef struct {
+    const uint8_t *bytes, *codes;
+} weight_row;
+
 /* A span's steps make a long chain, and waiting steps would fill the processor's scheduler. So each
  * turn multiplies one span and scales the one before it. */
-UM_INLINE void sum_row(row_sums sums[UM_FEW_TOKENS], const uint8_t *bytes, const uint8_t *codes,
-                       int64_t blocks, const span *x, int tokens) {
+UM_INLINE void sum_rows(row_sums sums[STREAMS][UM_FEW_TOKENS], const weight_row rows[STREAMS],
+                        int streams, int64_t blocks, const span *x, int tokens) {
     const int64_t spans = um_ceil_div(blocks, UM_LANES), last = blocks - UM_LANES;
     um_uvec words[SPAN_WORDS];
-    um_ivec earlier[UM_FEW_TOKENS], latest[UM_FEW_TOKENS];
-    load_span(bytes, words);
-    sum_blocks(words, x, spans, tokens, earlier);
-    for (int64_t block = 0; block < last; block += UM_LANES, x++) {
-        load_span(bytes + um_min(block + UM_LANES, last) * UM_GROUP_BYTES, words);
-        sum_blocks(words, x + 1, spans, tokens, latest);
-        add_blocks(sums, earlier, codes + block, x, spans, tokens);
-        UM_UNROLL
-        for (int t = 0; t < tokens; t++)
-            earlier[t] = latest[t];
+    um_ivec earlier[STREAMS][UM_FEW_TOKENS], latest[UM_FEW_TOKENS];
+    UM_UNROLL
+    for (int s = 0; s < streams; s++) {
+        load_span(rows[s].bytes, words);
+        sum_blocks(words, x, spans, tokens, earlier[s]);
     }
-    add_blocks(sums, earlier, codes + last, x, spans, tokens);
+    for (int64_t block = 0; block < last; block += UM_LANES, x++) {
+        UM_UNROLL
+        for (int s = 0; s < streams; s++) {
+            load_span(rows[s].bytes + um_min(block + UM_LANES, last) * UM_GROUP_BYTES, words);
+            sum_blocks(words, x + 1, spans, tokens, latest);
+            add_blocks(sums[s], earlier[s], rows[s].codes + block, x, spans, tokens);
+            UM_UNROLL
+            for (int t = 0; t < tokens; t++)
+                earlier[s][t] = latest[t];
+        }
+    }
+    UM_UNROLL
+    for (int s = 0; s < streams; s++)
+        add_blocks(sums[s], earlier[s], rows[s].codes + last, x, spans, tokens);
 }
 
 __attribute__((noinline)) static float sum_in_floats(const um_cpu_product *product, int64_t token,
-                                                     const uint8_t *bytes, const uint8_t *codes) {
+                                                     weight_row row) {
     const um_table table = um_table_load(&product->weight->lookup);
     const int64_t start = um_in_start(product, token);
     um_vec sums[UM_GROUP_VECTORS] = {0}, weights[UM_GROUP_VECTORS];
     for (int64_t at = 0; at < product->k; at += UM_GROUP) {
-        um_table_decode(&table, bytes + at / 2, true, product->weight->microscales[*codes++],
-                        weights);
+        um_table_decode(&table, row.bytes + at / 2, true,
+                        product->weight->microscales[*row.codes++], weights);
         UM_UNROLL
         for (int64_t v = 0; v < UM_GROUP_VECTORS; v++)
             sums[v] = um_vec_fma(
@@ -143,44 +156,68 @@ __attribute__((noinline)) static float sum_in_floats(const um_cpu_product *produ
     return um_vec_sum(sums[0]);
 }
 
-UM_INLINE void multiply_integer_tile(const um_cpu_product *product, const span *arranged,
-                                     int64_t first_token, int tokens, int64_t first_row,
-                                     int64_t rows) {
+/* Each stream has `count` rows, from its own start. */
+UM_INLINE void multiply_batch(const um_cpu_product *product, const span *arranged,
+                              int64_t first_token, int tokens, const int64_t starts[STREAMS],
+                              int streams, int64_t count) {
     const int64_t blocks = product->k / UM_GROUP, spans = um_ceil_div(blocks, UM_LANES);
-    float outputs[UM_FEW_TOKENS][UM_FEW_BATCH_ROWS];
-    uint8_t gathered[UM_FEW_MOST_SCALES];
-    for (int64_t row = 0; row < rows; row++) {
-        const int64_t stacked_row = product->first_row + first_row + row;
-        const uint8_t *bytes = product->weight->data + stacked_row * blocks * UM_GROUP_BYTES;
-        const uint8_t *codes = um_row_scale_codes(product->weight, stacked_row, gathered);
-        row_sums sums[UM_FEW_TOKENS] = {0};
-        sum_row(sums, bytes, codes, blocks, arranged + first_token * spans, tokens);
+    float outputs[STREAMS][UM_FEW_TOKENS][UM_FEW_BATCH_ROWS];
+    uint8_t gathered[STREAMS][UM_FEW_MOST_SCALES];
+    for (int64_t i = 0; i < count; i++) {
+        weight_row rows[STREAMS];
         UM_UNROLL
-        for (int64_t t = 0; t < tokens; t++) {
-            const float margin = um_vec_sum(sums[t].margin);
-            outputs[t][row] = margin >= 0 && margin < INFINITY
-                                  ? um_vec_sum(sums[t].value)
-                                  : sum_in_floats(product, first_token + t, bytes, codes);
+        for (int s = 0; s < streams; s++) {
+            const int64_t stacked_row = product->first_row + starts[s] + i;
+            rows[s].bytes = product->weight->data + stacked_row * blocks * UM_GROUP_BYTES;
+            rows[s].codes = um_row_scale_codes(product->weight, stacked_row, gathered[s]);
+        }
+        row_sums sums[STREAMS][UM_FEW_TOKENS] = {0};
+        sum_rows(sums, rows, streams, blocks, arranged + first_token * spans, tokens);
+        UM_UNROLL
+        for (int s = 0; s < streams; s++) {
+            UM_UNROLL
+            for (int64_t t = 0; t < tokens; t++) {
+                const float margin = um_vec_sum(sums[s][t].margin);
+                outputs[s][t][i] = margin >= 0 && margin < INFINITY
+                                       ? um_vec_sum(sums[s][t].value)
+                                       : sum_in_floats(product, first_token + t, rows[s]);
+            }
         }
     }
-    for (int64_t t = 0; t < tokens; t++)
-        store_token(product, first_token + t, first_row, rows, outputs[t]);
+    for (int s = 0; s < streams; s++)
+        for (int64_t t = 0; t < tokens; t++)
+            store_token(product, first_token + t, starts[s], count, outputs[s][t]);
+}
+
+/* One token waits for memory, which serves several streams far apart faster than one. Where the
+ * rows do not divide among them, some are done twice. */
+static void multiply_one_token(const um_cpu_product *product, const span *arranged, int64_t token,
+                               int64_t first, int64_t end) {
+    const int64_t each = um_ceil_div(end - first, STREAMS);
+    for (int64_t done = 0; done < each; done += UM_FEW_BATCH_ROWS) {
+        int64_t starts[STREAMS];
+        for (int s = 0; s < STREAMS; s++)
+            starts[s] = um_min(first + s * each, end - each) + done;
+        multiply_batch(product, arranged, token, 1, starts, STREAMS,
+                       um_min(UM_FEW_BATCH_ROWS, each - done));
+    }
 }
 
 static void multiply_integers(const um_cpu_product *product, const void *arranged, int64_t first,
                               int64_t end) {
-    for (int64_t row = first; row < end; row += UM_FEW_BATCH_ROWS)
+    const int64_t batch_rows = product->m == 1 ? end - first : UM_FEW_BATCH_ROWS;
+    for (int64_t row = first; row < end; row += batch_rows)
         for (int64_t token = 0; token < product->m; token += UM_FEW_TOKENS) {
             const int64_t tokens = um_min(UM_FEW_TOKENS, product->m - token);
-            const int64_t rows = um_min(UM_FEW_BATCH_ROWS, end - row);
+            const int64_t starts[STREAMS] = {row}, rows = um_min(batch_rows, end - row);
             if (tokens == 1)
-                multiply_integer_tile(product, arranged, token, 1, row, rows);
+                multiply_one_token(product, arranged, token, row, row + rows);
             else if (tokens == 2)
-                multiply_integer_tile(product, arranged, token, 2, row, rows);
+                multiply_batch(product, arranged, token, 2, starts, 1, rows);
             else if (tokens == 3)
-                multiply_integer_tile(product, arranged, token, 3, row, rows);
+                multiply_batch(product, arranged, token, 3, starts, 1, rows);
             else
-                multiply_integer_tile(product, arranged, token, 4, row, rows);
+                multiply_batch(product, arranged, token, 4, starts, 1, rows);
         }
 }
 
