@@ -14,6 +14,7 @@
 enum { UNITS = 6 };
 
 void (*sim_watch_launch)(const um_launch *launch);
+uint32_t sim_added_features;
 
 static um_status count(int32_t *devices) {
     *devices = 1;
@@ -23,7 +24,7 @@ static um_status count(int32_t *devices) {
 static um_status open_simulated(um_context *context) {
     context->target = UM_TARGET;
     context->features =
-        (UM_TARGET_HAS_TILE(UM_TARGET) ? UM_MATRIX : 0) |
+        sim_added_features | (UM_TARGET_HAS_TILE(UM_TARGET) ? UM_MATRIX : 0) |
         (UM_TARGET == UM_TARGET_CDNA4 ? UM_SCALED_MFMA : 0) |
         (UM_TARGET == UM_TARGET_SM90 ? UM_CLUSTERS | UM_BLAS | UM_BLAS_BF16 | UM_HOPPER : 0);
     context->info = (um_device_info){.evidence = UM_EVIDENCE_SIMULATOR,

@@ -6,6 +6,9 @@
 /* If set, it sees each launch. */
 extern void (*sim_watch_launch)(const um_launch *launch);
 
+/* What the device has beyond its target's features. */
+extern uint32_t sim_added_features;
+
 /* Puts the simulator of UM_TARGET in the place of the CUDA back end. */
 void sim_install_backend(void);
 
