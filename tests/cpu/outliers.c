@@ -6,7 +6,8 @@
 #include "../check.h"
 #include "operands.h"
 
-enum { M = 5, N = 24, K = 17 * UM_MX_BLOCK, OUTLIER_COLUMN = 5 };
+/* An odd number of rows, with more than a batch in each half. */
+enum { M = 5, N = 67, K = 17 * UM_MX_BLOCK, OUTLIER_COLUMN = 5 };
 
 typedef struct {
     int32_t dtype;
@@ -69,8 +70,10 @@ static bool is_right(const um_tensor *x, const float *decoded, int64_t token, in
 
 static void check_kernel(const char *kernel, pattern given, const um_tensor *x,
                          const um_quantized *weight, const float *decoded) {
+    const int64_t tokens = x->shape[0];
     uint16_t out[M * N];
-    um_tensor y = matrix(x->dtype, M, N);
+    memset(out, GUARD, sizeof out);
+    um_tensor y = matrix(x->dtype, tokens, N);
     y.base = out;
     um_call call = {.size = sizeof call, .kernel = kernel};
     um_plan plan = {.size = sizeof plan};
@@ -80,10 +83,10 @@ static void check_kernel(const char *kernel, pattern given, const um_tensor *x,
     call.workspace = allocate(plan.workspace_bytes + 1);
     CHECK(um_linear(x, weight, NULL, &y, &call) == UM_OK);
     int64_t wrong = 0;
-    for (int64_t i = 0; i < M * N; i++)
+    for (int64_t i = 0; i < tokens * N; i++)
         wrong += !is_right(x, decoded, i / N, i % N, um_load_float(out, y.dtype, i));
-    CHECK_THAT(!wrong, "%s, %s, %g among %g: %" PRId64 " outputs are wrong", kernel,
-               um_dtype_name(given.dtype), given.outlier, given.others, wrong);
+    CHECK_THAT(!wrong, "%s, %d tokens of %s, %g among %g: %" PRId64 " outputs are wrong", kernel,
+               (int)tokens, um_dtype_name(given.dtype), given.outlier, given.others, wrong);
     free(call.workspace);
 }
 
@@ -95,10 +98,11 @@ int main(void) {
     CHECK(UM_OK ==
           um_dequantize(&weight, &all, &(um_call){.size = sizeof(um_call), .kernel = "reference"}));
     for (int i = 0; i < UM_COUNT(patterns); i++) {
-        const um_tensor x = make_input(patterns[i]);
+        um_tensor x = make_input(patterns[i]);
         const char *kernel;
         for (int index = 0; (kernel = um_linear_kernel_name((um_device){0}, index)); index++)
-            check_kernel(kernel, patterns[i], &x, &weight, decoded);
+            for (x.shape[0] = 1; x.shape[0] <= M; x.shape[0]++)
+                check_kernel(kernel, patterns[i], &x, &weight, decoded);
         free(x.base);
     }
     free_weights(&weight);
