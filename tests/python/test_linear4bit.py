@@ -54,6 +54,7 @@ def test_defaults_are_bitsandbytes():
     assert (layer.weight.requires_grad, layer.bias.requires_grad) == (False, True)
     assert layer.half().weight.shape == (8, 64)
     assert (layer.to("cpu").weight.shape, layer.weight.dtype) == ((256, 1), torch.uint8)
+    assert layer(x=tokens(2, 64, "cpu")).shape == (2, 8)
 
 
 @each_dtype

@@ -62,24 +62,23 @@ class Linear4bit(nn.Linear):
         for name in _SCALES:  # the state dict has them under bitsandbytes' names
             self.register_buffer(name, None, persistent=False)
 
-    def forward(self, input: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         # Module.__getattr__ is slow enough to show in an eager call. It is needed only where a
         # parameter has become an attribute: in DataParallel's replicas, or by a parametrisation.
         try:
             bias: Tensor | None = self._parameters["bias"]
         except KeyError:
             bias = self.bias
-        dispatch = needs_dispatcher(input, bias)
-        if dispatch and not isinstance(input, Tensor):
-            raise TypeError(f"x is a {type(input).__name__}; it must be a tensor")
+        dispatch = needs_dispatcher(x, bias)
+        if dispatch and not isinstance(x, Tensor):
+            raise TypeError(f"x is a {type(x).__name__}; it must be a tensor")
 
-        input_dtype = result_dtype = input.dtype
+        input_dtype = result_dtype = x.dtype
         dtype = self.compute_dtype or input_dtype
         if dispatch or _is_any_autocast_enabled():  # quicker to ask, but not for tracers
-            device_type = "cuda" if input.is_cuda else "cpu"
+            device_type = "cuda" if x.is_cuda else "cpu"
             if torch.is_autocast_enabled(device_type):
                 dtype = result_dtype = torch.get_autocast_dtype(device_type)
-        x = input
         if dtype is not input_dtype:
             if not x.is_floating_point():
                 raise _dtypes.unsupported("x", x.dtype)
