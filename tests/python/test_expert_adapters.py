@@ -14,11 +14,12 @@ from model_support import (
     from_pretrained,
     gradients,
     logits,
+    read_tensors,
     stock_gpt_oss,
     tiny_moe,
     write_gpt_oss,
 )
-from support import relative_error, same_bits, stored_bytes
+from support import output_of, relative_error, same_bits, stored_bytes
 from unmoat.torch import quantize_model
 
 peft = pytest.importorskip("peft")
@@ -84,6 +85,18 @@ def test_experts_that_are_not_transposed(device, format):
     assert_same_training(adapt(model), adapt(stock))
 
 
+def test_load_opens_an_adapter_with_its_packed_base_and_no_install(folder, tmp_path):
+    model = adapt(from_pretrained(folder, "cpu"))
+    model.save_pretrained(tmp_path / "adapter")
+    script = """
+import sys, torch, unmoat.torch
+model = unmoat.torch.load(sys.argv[1], dtype=torch.float32)
+torch.save(model(torch.arange(3, 25).view(2, 11)).logits, sys.argv[2])
+"""
+    output_of("-c", script, tmp_path / "adapter", tmp_path / "logits")
+    assert relative_error(torch.load(tmp_path / "logits"), logits(model)) <= 1e-5
+
+
 def test_checkpointing_and_compiling_change_no_gradient(folder, device):
     torch.compiler.reset()
     model = adapt(from_pretrained(folder, device)).train()
@@ -116,6 +129,8 @@ def test_trainer_lowers_the_loss_and_leaves_the_experts(folder, device, tmp_path
     assert losses[-1] < 0.9 * losses[0]
     after = stored_bytes(model.state_dict())
     assert {key for key in after if after[key] != before[key]} == {k for k in after if "lora_" in k}
+    model.unload().save_pretrained(tmp_path / "out")
+    assert stored_bytes(read_tensors(tmp_path / "out")) == stored_bytes(read_tensors(folder))
 
 
 class Watch(TorchDispatchMode):

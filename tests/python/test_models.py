@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
-from transformers import AutoModel, AutoModelForCausalLM, BitsAndBytesConfig
+from transformers import AutoModel, AutoModelForCausalLM, BitsAndBytesConfig, MambaConfig
 from transformers.quantizers.auto import AUTO_QUANTIZER_MAPPING
 
 import unmoat as um
@@ -83,6 +83,27 @@ def test_quantize_model_leaves_tied_skipped_and_borrowed_weights():
     assert model["shared"].bias is bias
 
 
+def test_a_weight_that_mamba_reads_stays_dense_with_a_warning(installed, tmp_path):
+    sizes = {"vocab_size": 32, "hidden_size": 64, "num_hidden_layers": 1}
+    dense, settings = AutoModelForCausalLM.from_config(MambaConfig(**sizes)).eval(), config()
+    folder = saved(dense, tmp_path / "dense")
+    for quantize in (
+        lambda: quantize_model(copy.deepcopy(dense)),
+        lambda: from_pretrained(folder, "cpu", quantization_config=settings),
+    ):
+        with pytest.warns(UserWarning, match="dt_proj stays dense"):
+            model = quantize()
+        names = packed_names(model)
+        assert [name.rpartition(".")[2] for name in names] == ["in_proj", "x_proj", "out_proj"]
+        assert relative_error(logits(model), logits(rounded(dense, names))) <= 1e-5
+        reloaded = from_pretrained(saved(model, tmp_path / "packed"), "cpu")
+        assert same_bits(logits(reloaded), logits(model))
+        assert {"dt_proj", "lm_head"} <= {
+            *reloaded.config.quantization_config.llm_int8_skip_modules
+        }
+    assert settings.llm_int8_skip_modules is None
+
+
 def test_skipped_layers_stay_dense_through_a_checkpoint(tmp_path):
     model = quantize_model(tiny_llama(), skip=["mlp"])
     assert len(packed_names(model)) == 8
@@ -141,6 +162,8 @@ def test_bad_arguments_are_named(tmp_path):
         unmoat.torch.load(tmp_path / "absent")
     with pytest.raises(ValueError, match="'gpu' is unknown"):
         unmoat.torch.load(tmp_path, "gpu")
+    with pytest.raises(ValueError, match="for output_loading_info"):
+        unmoat.torch.load(tmp_path, output_loading_info=True)
     if not torch.cuda.is_available():
         with pytest.raises(um.Error, match=r"(?i)cuda"):
             unmoat.torch.load(tmp_path, "cuda")

@@ -21,6 +21,14 @@ from unmoat.torch._linear import Linear4bit
 
 Model = TypeVar("Model", bound=nn.Module)
 
+# Layers of transformers whose owners compute with their weights, and so would read our codes.
+_READ_BY_OWNER = (
+    "dt_proj",
+    "altup.correction_coefs",
+    "altup.prediction_coefs",
+    "router.classifier",
+)
+
 
 def install() -> None:
     """Makes transformers use our layers for bitsandbytes' 4-bit formats and for MXFP4.
@@ -30,7 +38,7 @@ def install() -> None:
     from unmoat.torch._transformers import register
 
     register()
-    _register_with_peft()
+    register_with_peft()
 
 
 def load(
@@ -48,6 +56,8 @@ def load(
     time; by default "mxfp4" for GPT-OSS, and else "nf4". `options` go to `from_pretrained`.
     """
     Encoding.checked("nf4" if format is None else format, None, nested)
+    if options.get("output_loading_info"):
+        raise ValueError("for output_loading_info, call install() and then from_pretrained")
     dtype = getattr(torch, _dtypes.float_name(dtype, "dtype"))
     place = from_torch_device(f"cuda:{device}" if isinstance(device, int) else device)
     _native.device_count(place[0])  # raises, with the reason, before any download
@@ -94,6 +104,8 @@ def quantize_model(
     if is_linear(model) or _fused.is_fused(model):
         raise ValueError("a lone layer cannot be replaced in place; wrap it in nn.Sequential")
     skip = [skip] if isinstance(skip, str) else list(skip)
+    if format != "mxfp4":
+        skip += keep_read_layers(model, _is_wanted(skip))
     kept = set(skip)
     is_transformers = isinstance(model, _loaded_class("modeling_utils", "PreTrainedModel"))
     if is_transformers:
@@ -140,7 +152,7 @@ def _holds(model: nn.Module, kind: type) -> bool:
 
 def _finish(model: nn.Module) -> None:
     if _holds(model, PackedExperts):
-        _register_with_peft()
+        register_with_peft()
     elif not _holds(model, Linear4bit):
         warnings.warn(
             f"no layer of this {type(model).__name__} was quantised; only fused experts are and, "
@@ -149,7 +161,7 @@ def _finish(model: nn.Module) -> None:
         )
 
 
-def _register_with_peft() -> None:
+def register_with_peft() -> None:
     if importlib.util.find_spec("peft") is None:
         return
     try:
@@ -199,6 +211,15 @@ def find_targets(model: nn.Module, skip: Iterable[str]) -> dict[str, nn.Module]:
         for name, module in model.named_modules(remove_duplicate=False)
         if is_linear(module) and owners[id(module.weight)] == 1 and is_wanted(name)
     }
+
+
+def keep_read_layers(model: nn.Module, wanted: Callable[[str], bool]) -> list[str]:
+    """The names to skip because the model reads those layers' weights. It warns of each."""
+    targets = [f".{name}" for name in find_targets(model, ()) if wanted(name)]
+    names = [name for name in _READ_BY_OWNER if any(t.endswith(f".{name}") for t in targets)]
+    for name in names:
+        warnings.warn(f"{name} stays dense: the model reads its weight directly", stacklevel=3)
+    return names
 
 
 def empty_replacement(module: Any) -> Linear4bit:

@@ -3,6 +3,7 @@
 A layer is replaced when its weight arrives, so the checkpoint's keys decide what is 4-bit.
 """
 
+import copy
 from typing import Any
 
 import torch
@@ -17,7 +18,13 @@ from unmoat.torch import _checkpoint, _expert_loader, _fused
 from unmoat.torch._expert_loader import ExpertLoader, Operation
 from unmoat.torch._experts import Encoding
 from unmoat.torch._linear import Linear4bit
-from unmoat.torch._models import dense_weight, empty_replacement, find_targets, is_linear
+from unmoat.torch._models import (
+    dense_weight,
+    empty_replacement,
+    find_targets,
+    is_linear,
+    keep_read_layers,
+)
 
 
 class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
@@ -51,6 +58,11 @@ class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
             model, config.llm_int8_skip_modules, model._keep_in_fp32_modules
         )
         self.modules_to_not_convert = [*skip, *_offloaded(device_map)]
+        if not self.pre_quantized and (read := keep_read_layers(model, self._is_wanted)):
+            self.modules_to_not_convert += read
+            # A saved checkpoint must name them, but the caller's configuration is not ours.
+            self.quantization_config = copy.copy(config)
+            self.quantization_config.llm_int8_skip_modules = sorted([*skip, *read])
         for name, module in find_targets(model, ()).items():
             if self._is_wanted(name):
                 weight = module.get_parameter("weight")

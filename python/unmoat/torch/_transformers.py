@@ -2,18 +2,22 @@
 
 import contextlib
 import functools
+import json
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig, Mxfp4Config, PreTrainedConfig
 from transformers.quantizers.auto import AUTO_QUANTIZER_MAPPING
+from transformers.utils import find_adapter_config_file
 
 from unmoat._experts import describe_gating
 from unmoat.torch import _expert_loader, _fused, _original
 from unmoat.torch._experts import Encoding, PackedExperts
 from unmoat.torch._linear import Linear4bit
+from unmoat.torch._models import register_with_peft
 from unmoat.torch._mxfp4_quantizer import Mxfp4Quantizer, choose_quantizer
 from unmoat.torch._quantizer import Quantizer
 
@@ -78,6 +82,18 @@ def record_quantization(model: Any, encoding: Encoding, skip: list[str] | None) 
         model.hf_quantizer = quantizer  # for dequantize(), the way to merge an adapter
 
 
+def _read_config(source: str | os.PathLike[str], hub_options: dict[str, Any]) -> dict[str, Any]:
+    """config.json; for a peft adapter, that of the base model which transformers will load."""
+    fields: dict[str, Any] = PreTrainedConfig.get_config_dict(source, **hub_options)[0]
+    options = {name: value for name, value in hub_options.items() if name != "trust_remote_code"}
+    if adapter := find_adapter_config_file(os.fspath(source), **options):
+        register_with_peft()
+        if not fields:
+            base = json.loads(Path(adapter).read_text())["base_model_name_or_path"]
+            fields = PreTrainedConfig.get_config_dict(base, **hub_options)[0]
+    return fields
+
+
 def load_causal_model(
     source: str | os.PathLike[str],
     device: torch.device,
@@ -87,7 +103,7 @@ def load_causal_model(
     options: dict[str, Any],
 ) -> Any:
     hub_options = {name: options[name] for name in _HUB_OPTIONS if name in options}
-    fields, _ = PreTrainedConfig.get_config_dict(source, **hub_options)
+    fields = _read_config(source, hub_options)
     stored, is_gpt_oss = fields.get("quantization_config"), fields.get("model_type") == "gpt_oss"
     load = functools.partial(AutoModelForCausalLM.from_pretrained, source)
     if files := _original.find_files(source, fields, hub_options):
