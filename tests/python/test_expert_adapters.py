@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import load_file
 from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import Trainer, TrainingArguments
+from transformers.integrations.peft import MIN_PEFT_VERSION
 
 from model_support import (
     EXPERTS,
@@ -86,6 +87,7 @@ def test_experts_that_are_not_transposed(device, format):
 
 
 def test_load_opens_an_adapter_with_its_packed_base_and_no_install(folder, tmp_path):
+    pytest.importorskip("peft", MIN_PEFT_VERSION)  # transformers loads adapters with no older one
     model = adapt(from_pretrained(folder, "cpu"))
     model.save_pretrained(tmp_path / "adapter")
     script = """

@@ -119,6 +119,7 @@ def test_dequantize_gives_the_model_of_transformers(folder, device):
         ("down_proj_scales", lambda t: t.mT, r"it is .* \[5, 3, 64\]; .* needs .* \[5, 64, 3\]"),
         ("down_proj_blocks", lambda t: t[:4], r"it is .* \[4, 64, 3, 16\]"),
         ("down_proj_blocks", lambda t: t.char(), "it is torch.int8"),
+        ("down_proj_scales", lambda t: t.view(torch.float8_e4m3fn), "it is F8_E4M3"),
         ("gate_up_proj_bias", lambda t: t[:, :96], r"it is .* \[5, 96\]"),
     ],
 )
@@ -217,6 +218,21 @@ def test_load_reads_the_original_names(folder, device, tmp_path, own_config):
     unmoat.torch.load(folder, device, subfolder="original").save_pretrained(tmp_path / "out")
     assert stored_bytes(read_tensors(tmp_path / "out")) == stored_bytes(read_tensors(folder))
     assert same_bits(logits(from_pretrained(tmp_path / "out", device)), expected)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (None, "down_proj_scales: it is missing"),
+        (torch.Tensor.float, "scales: it is torch.float32"),
+    ],
+)
+def test_damage_under_the_original_names_is_refused(folder, change, cause):
+    tensors, key = read_tensors(folder), f"{EXPERTS}.down_proj_scales"
+    scales = tensors.pop(key)
+    tensors |= {key: change(scales)} if change else {}
+    with pytest.raises(ValueError, match=cause):
+        unmoat.torch.load(write_original(folder / "original", tensors, ORIGINAL_CONFIG))
 
 
 def test_load_encodes_dense_experts_under_the_original_names(tmp_path):

@@ -150,6 +150,13 @@ def test_load_packs_experts_as_quantize_model_does(device, tmp_path, family, for
         assert same_bits(logits(loaded), logits(expected))
 
 
+def test_loading_in_bfloat16_leaves_the_scales_of_nf4_experts(tmp_path):
+    model = quantize_model(tiny_moe("Mixtral").bfloat16(), "nf4", nested=True)
+    model.save_pretrained(tmp_path)
+    loaded = unmoat.torch.load(tmp_path, dtype=torch.bfloat16)
+    assert stored_bytes(loaded.state_dict()) == stored_bytes(model.state_dict())
+
+
 def test_a_packed_gpt_oss_can_have_its_attention_packed_too(tmp_path):
     quantize_model(tiny_moe("GptOss"), "mxfp4").save_pretrained(tmp_path / "experts")
     model = quantize_model(from_pretrained(tmp_path / "experts", "cpu"), "nf4")

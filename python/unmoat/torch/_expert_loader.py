@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import torch
+from safetensors import safe_open
 from torch import Tensor, nn
 from transformers.conversion_mapping import get_model_conversion_mapping
 from transformers.core_model_loading import ConversionOps, PrefixChange, WeightConverter
@@ -43,12 +44,27 @@ class ExpertLoader:
         self._awaited: dict[str, tuple[torch.Size, torch.dtype]] = {}
         self._dense_keys: set[str] = set()
 
-    def expect_packed(self, model: nn.Module, layers: dict[str, PackedExperts]) -> None:
+    def expect_packed(
+        self, model: Any, layers: dict[str, PackedExperts], files: list[str] | None
+    ) -> None:
         self._layers = layers
         for name, layer in layers.items():
             _put(model, name, layer)
             for leaf, tensor in layer.named_parameters():
                 self._awaited[f"{name}.{leaf}"] = (tensor.shape, tensor.dtype)
+        self._refuse_float_codes(files or [], f"{model.base_model_prefix}.")
+
+    def _refuse_float_codes(self, files: list[str], prefix: str) -> None:
+        """Some releases of transformers cast them to bytes, by value, before we see them."""
+        awaited = self._awaited.items()
+        codes = {key.removeprefix(prefix) for key, (_, dtype) in awaited if dtype == torch.uint8}
+        for file in (file for file in files if codes and str(file).endswith(".safetensors")):
+            with safe_open(file, "pt") as stored:
+                for key in list(stored.keys()):
+                    if key.removeprefix(prefix) in codes:
+                        dtype = stored.get_slice(key).get_dtype()
+                        if dtype.startswith(("F", "BF")):
+                            self._faults.append(f"{key}: it is {dtype}; the model needs uint8")
 
     def expect_dense(self, layers: dict[str, PackedExperts]) -> None:
         """Each layer takes its place when its first weight arrives."""

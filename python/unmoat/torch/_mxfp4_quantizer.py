@@ -47,13 +47,15 @@ class Mxfp4Quantizer(HfQuantizer):  # type: ignore[misc]
     def is_serializable(self, *_: Any, **__: Any) -> bool:
         return True
 
-    def _process_model_before_weight_loading(self, model: Any, **_: Any) -> None:
+    def _process_model_before_weight_loading(
+        self, model: Any, checkpoint_files: list[str] | None = None, **_: Any
+    ) -> None:
         skip = self.quantization_config.modules_to_not_convert
         layers = _fused.empty_replacements(
             model, _ENCODING, lambda n: should_convert_module(n, skip)
         )
         if self.pre_quantized:
-            self._experts.expect_packed(model, layers)
+            self._experts.expect_packed(model, layers, checkpoint_files)
         else:
             self._experts.expect_dense(layers)
         self._shapes = {key: tensor.shape for key, tensor in model.named_parameters()}

@@ -115,6 +115,8 @@ def _convert_config(fields: dict[str, Any]) -> Any:
 
 def _convert_tensor(config: Any, key: str, tensor: Tensor) -> dict[str, Tensor]:
     name = _rename(key)
+    if name.endswith(("_blocks", "_scales")) and tensor.is_floating_point():
+        raise ValueError(f"cannot load {key}: it is {tensor.dtype}; the model needs uint8")
     if name.endswith("_proj") and tensor.ndim == 3:  # dense experts, which transformers transposes
         return {name: tensor.mT}
     if ".qkv_proj." not in name:

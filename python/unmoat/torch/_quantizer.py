@@ -33,6 +33,8 @@ class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
     It encodes dense experts only if `packs_experts`, since bitsandbytes could not load them.
     """
 
+    quantization_config: Any
+
     def __init__(
         self, quantization_config: Any, packs_experts: bool = False, **options: Any
     ) -> None:
@@ -51,7 +53,7 @@ class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
             )
 
     def _process_model_before_weight_loading(
-        self, model: Any, device_map: Any = None, **_: Any
+        self, model: Any, device_map: Any = None, checkpoint_files: Any = None, **_: Any
     ) -> None:
         config = self.quantization_config
         skip = self.get_modules_to_not_convert(
@@ -71,7 +73,7 @@ class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
                 if self.pre_quantized and config.bnb_4bit_quant_storage.is_floating_point:
                     weight.data = weight.data.to(config.bnb_4bit_quant_storage)
         if self.pre_quantized:
-            self._experts.expect_packed(model, _expert_loader.read_record(model))
+            self._experts.expect_packed(model, _expert_loader.read_record(model), checkpoint_files)
         elif self._packs_experts:
             encoding = Encoding.checked(
                 config.bnb_4bit_quant_type, None, config.bnb_4bit_use_double_quant
