@@ -74,7 +74,7 @@ def reasons(report):
 
 
 def fake_radeon(report):
-    if "no code for gfx1100" in str(reasons(report)):
+    if "-DUNMOAT_EXTRA_AMD_TARGETS=gfx1100" in str(reasons(report)):
         pytest.skip("this build has no code for gfx1100")
     (info,) = (info for info in report["devices"] if info["architecture"] == "gfx1100")
     return info
