@@ -156,6 +156,12 @@ __attribute__((noinline)) static float sum_in_floats(const um_cpu_product *produ
     return um_vec_sum(sums[0]);
 }
 
+/* A batch's biases lie in at most two lines. */
+UM_INLINE void prefetch_bias(const um_cpu_product *product, int64_t first, int64_t count) {
+    um_prefetch(product->bias, first * (int64_t)sizeof(uint16_t));
+    um_prefetch(product->bias, (first + count - 1) * (int64_t)sizeof(uint16_t));
+}
+
 /* Each stream has `count` rows, from its own start. */
 UM_INLINE void multiply_batch(const um_cpu_product *product, const span *arranged,
                               int64_t first_token, int tokens, const int64_t starts[STREAMS],
@@ -163,6 +169,8 @@ UM_INLINE void multiply_batch(const um_cpu_product *product, const span *arrange
     const int64_t blocks = product->k / UM_GROUP, spans = um_ceil_div(blocks, UM_LANES);
     float outputs[STREAMS][UM_FEW_TOKENS][UM_FEW_BATCH_ROWS];
     uint8_t gathered[STREAMS][UM_FEW_MOST_SCALES];
+    for (int s = 0; product->bias && s < streams; s++)
+        prefetch_bias(product, starts[s], count);
     for (int64_t i = 0; i < count; i++) {
         weight_row rows[STREAMS];
         UM_UNROLL
