@@ -65,7 +65,7 @@ static void reserve(layer *it, const um_job *base, um_arena *arena) {
 }
 
 int64_t um_moe_cpu_bytes(const um_job *job) {
-    layer it;
+    layer it = {0};
     um_arena arena = {0};
     reserve(&it, job, &arena);
     return arena.bytes;
@@ -137,7 +137,7 @@ static void run_wave(layer *it) {
 
 um_status um_moe_cpu_run(const um_job *base) {
     const um_moe_job *job = (const um_moe_job *)base;
-    layer it;
+    layer it = {0};
     reserve(&it, base, &(um_arena){um_buffer_pointer(base->workspace), 0});
     um_decoder gate_up, down;
     um_decoder_init(&gate_up, &job->gate_up.weight, true);

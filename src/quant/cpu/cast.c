@@ -79,7 +79,7 @@ static void cast_range(void *argument, int32_t worker, int64_t first, int64_t en
     } values = {0};
     for (uint32_t code = 0; code < 16 && !um_dtype_is_float4(job->out_dtype); code++)
         um_store_float(&values, job->out_dtype, code, um_e2m1_to_f32(code));
-    uint8_t codes[RUN];
+    uint8_t codes[RUN] = {0};
     for (; first < end; first += RUN) {
         const int count = (int)um_min(RUN, end - first);
         read_codes(job, first, count, codes);
