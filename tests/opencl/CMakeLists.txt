@@ -56,10 +56,12 @@ set(UNMOAT_INTEL_ICD ${builds}/intel-opencl/unmoat.icd
     CACHE FILEPATH "Intel's CPU runtime, as scripts/install-opencl leaves it")
 
 # run_on(TEST POCL|INTEL [VARIABLE=VALUE...])
+# PoCL compiles each kernel for our cache, and by default once more for its size of work-group.
 function(run_on test runtime)
   set(environment OCL_ICD_VENDORS=${UNMOAT_${runtime}_ICD} ${ARGN}
       UNMOAT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/programs
-      POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/programs/pocl)
+      POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/programs/pocl
+      POCL_WORK_GROUP_SPECIALIZATION=0)
   set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
 endfunction()
 
