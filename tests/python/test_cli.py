@@ -52,12 +52,11 @@ def wrong_linear(monkeypatch):
     monkeypatch.setattr(um, "linear", lambda x, q, kernel: right(x, doubled(q), kernel=kernel))
 
     def doubled(q):
-        scales = (
-            q.scales * 2
-            if torch.is_tensor(q.scales)
-            else um.to_device(q.scales.numpy() * 2, q.scales.device)
-        )
-        return um.Quantized(q.data, scales, q.shape)
+        is_tensor = torch.is_tensor(q.scales)
+        scales = q.scales if is_tensor else q.scales.numpy()
+        scales = scales + 1 if q.format == "mxfp4" else scales * 2
+        scales = scales if is_tensor else um.to_device(scales, q.scales.device)
+        return um.Quantized(q.data, scales, q.shape, q.format)
 
 
 def test_doctor_fails_on_a_wrong_answer(capsys, wrong_linear):

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from ml_dtypes import float4_e2m1fn
 from numpy.typing import NDArray
 
 import unmoat as um
@@ -37,10 +38,7 @@ _TOKENS = (1, 8, 48, 160)  # every kernel takes at least one of these
 _TOLERANCES = {"bfloat16": 5e-3, "float16": 1e-3, "float32": 1e-5}
 
 
-@functools.cache
-def _known_weight() -> tuple[NDArray[Any], um.Quantized]:
-    """Values that NF4 holds exactly, and their encoding."""
-    rng = np.random.default_rng(0)
+def _known_nf4(rng: np.random.Generator) -> tuple[NDArray[Any], um.Quantized]:
     codes = rng.integers(0, 16, (_N * _K // 64, 64), np.uint8)
     codes[:, 0] = 15  # 1.0, so that each block's largest value is its scale
     scales = np.exp2(rng.integers(-2, 3, len(codes))).astype(np.float32)
@@ -49,44 +47,76 @@ def _known_weight() -> tuple[NDArray[Any], um.Quantized]:
     return values, um.Quantized((codes[:, ::2] << 4 | codes[:, 1::2]).ravel(), scales, (_N, _K))
 
 
-def _check_quantize(device: str, kernel: str) -> bool:
-    values, known = _known_weight()
-    q = um.quantize(um.to_device(values, device), kernel=kernel)
+def _known_mxfp4(rng: np.random.Generator) -> tuple[NDArray[Any], um.Quantized]:
+    codes = rng.integers(0, 16, (_N, _K), np.uint8)
+    codes[:, ::32] = 7  # 6.0, so that encoding finds each block's scale again
+    exponents = rng.integers(-4, 1, (_N, _K // 32))
+    values = np.ldexp(codes.view(float4_e2m1fn).astype(np.float32), exponents.repeat(32, 1))
+    data, scales = codes[:, ::2] | codes[:, 1::2] << 4, (exponents + 127).astype(np.uint8)
+    return values, um.Quantized(data, scales, (_N, _K), "mxfp4")
+
+
+_KNOWN = {"nf4": _known_nf4, "mxfp4": _known_mxfp4}
+
+
+@functools.cache
+def _known_weight(format: str) -> tuple[NDArray[Any], um.Quantized]:
+    """Values that the format holds exactly, and their encoding."""
+    return _KNOWN[format](np.random.default_rng(0))
+
+
+def _check_quantize(device: str, kernel: str, format: str) -> bool:
+    values, known = _known_weight(format)
+    q = um.quantize(um.to_device(values, device), format, kernel=kernel)
     return np.array_equal(q.data.numpy(), known.data) and np.array_equal(
         q.scales.numpy(), known.scales
     )
 
 
-def _check_dequantize(device: str, kernel: str) -> bool:
-    values, known = _known_weight()
+def _check_dequantize(device: str, kernel: str, format: str) -> bool:
+    values, known = _known_weight(format)
     return np.array_equal(um.dequantize(um.to_device(known, device), kernel=kernel).numpy(), values)
 
 
-def _linear_error(device: str, kernel: str | None, dtype: str, tokens: int) -> float:
-    values, known = _known_weight()
+def _linear_error(device: str, kernel: str | None, format: str, dtype: str, tokens: int) -> float:
+    values, known = _known_weight(format)
     x = np.random.default_rng(tokens).standard_normal((tokens, _K)).astype(dtype)
     y = um.linear(um.to_device(x, device), um.to_device(known, device), kernel=kernel).numpy()
     expected = x.astype(np.float64) @ values.T
     return float(np.linalg.norm(y.astype(np.float64) - expected) / np.linalg.norm(expected))
 
 
-def _check_linear(device: str, kernel: str) -> bool:
+def _check_linear(device: str, kernel: str, format: str) -> bool:
     """In the first dtype that the kernel takes."""
     for dtype, tolerance in _TOLERANCES.items():
         errors = []
         for tokens in _TOKENS:
             with contextlib.suppress(um.UnsupportedError):
-                errors.append(_linear_error(device, kernel, dtype, tokens))
+                errors.append(_linear_error(device, kernel, format, dtype, tokens))
         if errors:
             return all(error <= tolerance for error in errors)
     raise um.UnsupportedError("it takes none of the self-test's shapes")
 
 
 def _check_dtype(device: str, dtype: str) -> bool:
-    return _linear_error(device, None, dtype, 1) <= _TOLERANCES[dtype]
+    return _linear_error(device, None, "nf4", dtype, 1) <= _TOLERANCES[dtype]
 
 
-_CHECKS = {"quantize": _check_quantize, "dequantize": _check_dequantize, "linear": _check_linear}
+def _in_each_format(check: Callable[[str, str, str], bool], device: str, kernel: str) -> bool:
+    results = []
+    for format in _KNOWN:
+        with contextlib.suppress(um.UnsupportedError):
+            results.append(check(device, kernel, format))
+    if not results:
+        raise um.UnsupportedError("it takes none of the self-test's formats and shapes")
+    return all(results)
+
+
+_CHECKS = {
+    "quantize": functools.partial(_in_each_format, _check_quantize),
+    "dequantize": functools.partial(_in_each_format, _check_dequantize),
+    "linear": functools.partial(_in_each_format, _check_linear),
+}
 
 
 def _verdict(check: Callable[[str, str], bool], device: str, subject: str) -> str:
