@@ -86,6 +86,8 @@ UM_INLINE void add_microscaled_runs(const rows_block *b, float *sums) {
     const um_scale_grid *grid = &weight->grid;
     const int depth = (int)b->args->k, first = um_thread() * RUN,
               shift = um_format_bits(b->kind) == 4;
+    if (first >= depth) /* weights of no columns have no address */
+        return;
     const int last_row = (int)um_min64(b->args->n - b->first_row, UM_ROWS_ROWS) - 1;
     const int scale_stride = (int)um_scale_row_place(grid, 0, 1);
     const int scale_step = (int)um_scale_column_place(grid, PASS >> weight->block_shift);
