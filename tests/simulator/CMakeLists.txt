@@ -9,8 +9,15 @@ target_compile_definitions(simulator INTERFACE UM_SIMULATED)
 # Kernels read shared memory as whatever type they need.
 target_compile_options(simulator PUBLIC -fno-strict-aliasing -O2 -Wno-psabi)
 
+# Sanitizers make the simulator several times slower, so under them the portable kernels run once
+# for each vendor: as SM90, CDNA and OPENCL.
+set(targets SM80 SM90 CDNA CDNA4 RDNA3 RDNA4 OPENCL XMX8 XMX16)
+if(NOT UNMOAT_SANITIZE)
+  list(APPEND targets SM70)
+endif()
+
 # kernels_<target> is the kernel files compiled for the host.
-foreach(target SM70 SM80 SM90 CDNA CDNA4 RDNA3 RDNA4 OPENCL XMX8 XMX16)
+foreach(target IN LISTS targets)
   kernel_files(${target} kernels)
   # These differ from a target that runs every case by their matrix tile alone.
   set(only_kernels)
@@ -51,7 +58,8 @@ foreach(kernel q4_matrix q4_persistent)
 endforeach()
 
 add_executable(blas_dtypes backend.c blas_dtypes.c)
-target_link_libraries(blas_dtypes PRIVATE kernels_sm70 simulator unmoat_objects)
+target_link_libraries(blas_dtypes PRIVATE simulator unmoat_objects)
+target_compile_definitions(blas_dtypes PRIVATE UM_TARGET=UM_TARGET_SM70)
 add_test(NAME blas_dtypes COMMAND blas_dtypes)
 
 add_executable(expert_launches backend.c expert_launches.c)
