@@ -74,7 +74,8 @@ int um_conformance_main(int argc, char **argv) {
     }
     um_device_info info = {.size = sizeof info};
     require_ok(um_device_describe(suite.device, &info));
-    require_ok(um_device_prepare(suite.device));
+    if (!*suite.filter) /* or OpenCL would compile programs that no case uses */
+        require_ok(um_device_prepare(suite.device));
     printf("%s (%s, code %s): %s\n", info.name, info.architecture, info.code, info.features);
 
     test_quantize(&suite);

@@ -71,8 +71,8 @@ function(add_conformance name filter)
   run_on(conformance_opencl_${name} ${ARGN})
 endfunction()
 
-add_conformance(pocl / POCL)
-add_conformance(intel / INTEL)
+add_conformance(pocl "" POCL)
+add_conformance(intel "" INTEL)
 # Only encoding exchanges values between lanes.
 add_conformance(intel_khronos_shuffles quantize/ INTEL
                 UNMOAT_OPENCL_DISABLE=cl_intel_subgroups,cl_intel_required_subgroup_size)
