@@ -27,7 +27,9 @@ function(kernel_files family result)
     list(APPEND files src/linear/gpu/kernels/persistent_scaled_mfma.c)
   endif()
   if(family STREQUAL "SM90")
-    list(APPEND files src/linear/gpu/kernels/linear_hopper.c)
+    list(APPEND files src/linear/gpu/kernels/linear_hopper.c
+                      src/linear/gpu/kernels/listed_hopper.c
+                      src/linear/gpu/kernels/narrow_hopper.c)
   endif()
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
@@ -77,6 +79,8 @@ target_sources(unmoat_objects PRIVATE
   src/quant/gpu/launch.c
   src/linear/gpu/divide.c
   src/linear/gpu/hopper.c
+  src/linear/gpu/hopper_list.c
+  src/linear/gpu/hopper_narrow.c
   src/linear/gpu/matrix.c
   src/linear/gpu/persistent.c
   src/linear/gpu/portable.c

@@ -77,6 +77,11 @@ UM_INLINE int64_t um_min64(int64_t a, int64_t b) { return a < b ? a : b; }
 UM_INLINE int um_keep(int value) { return value; }
 #endif
 
+#ifndef UM_HAS_QUICK_RECIPROCAL
+/* Within an ulp, and it may flush. */
+UM_INLINE float um_quick_reciprocal(float value) { return um_reciprocal(value); }
+#endif
+
 #ifndef UM_HAS_AWAIT
 /* Waits here for the load of this value, a thread's latest. Where loads arrive in order, a compiler
  * that is unsure of an old one would otherwise wait for newer ones too. */
@@ -139,7 +144,7 @@ UM_INLINE void um_prefetch(const UM_GLOBAL void *address) {}
 #ifndef UM_HAS_OVERLAP
 /* A launch marked `overlaps` may start while the kernel before it runs. Until this call it may
  * only prefetch into the coherent cache: its inputs may be unwritten, and its outputs still be
- * read. */
+ * read. But what was written before an earlier marked launch is ready. */
 UM_INLINE void um_wait_for_inputs(void) {}
 #endif
 

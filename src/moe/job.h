@@ -5,7 +5,7 @@
 
 #include "quant/job.h"
 
-#include "moe/gating.h"
+#include "linear/gating.h"
 
 typedef struct {
     int64_t tokens, top_k, experts;

@@ -67,6 +67,16 @@ static const linear_case edge_cases[] = {
 /* More work items than a small device has units, and sums long enough for pipelines to wrap. */
 static const linear_case long_cases[] = {
     {UM_BF16, 5, 270, 1120, MXFP4(PLAIN), .routing = {4, 2, IDS_EVEN, UM_I32}, .bias = true},
+    {UM_BF16, 11, 32, 1120, MXFP4(PLAIN), .routing = {2, 1, IDS_ONE_EXPERT, UM_I32},
+     .pattern = LINEAR_SPREAD_SCALES},
+    {UM_BF16, 3, 48, 576, MXFP4(PLAIN), .routing = {3, 2, IDS_WILD, UM_I32},
+     .pattern = LINEAR_NAN_SCALES},
+    {UM_BF16, 2, 16, 4064, MXFP4(PLAIN), .routing = {2, 2, IDS_EVEN, UM_I32},
+     .pattern = LINEAR_EXACT},
+    {UM_BF16, 41, 16, 1344, MXFP4(PLAIN), .routing = {2, 1, IDS_ONE_EXPERT, UM_I32},
+     .pattern = LINEAR_SPREAD_SCALES},
+    {UM_BF16, 5, 1120, 64, MXFP4(PLAIN), .routing = {2, 2, IDS_EVEN, UM_I32},
+     .pattern = LINEAR_SPREAD_SCALES, .backward = true},
     {UM_F16, 24, 20, 1344, NF4(64, NESTED), .routing = {9, 2, IDS_EVEN, UM_I32}},
     {UM_BF16, 8, 1111, 96, MXFP4(CDNA4), .routing = {8, 2, IDS_EVEN, UM_I32}, .backward = true},
 };

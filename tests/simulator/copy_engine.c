@@ -14,8 +14,9 @@ typedef struct {
 
 typedef struct {
     uint8_t *to;
+    const uint8_t *from; /* for a plain run of bytes; otherwise there is a map */
     sim_tile_map map;
-    int column, row;
+    int bytes, column, row;
     mbarrier *barrier;
 } box;
 
@@ -53,23 +54,34 @@ uint8_t *sim_swizzled(const uint8_t *address) {
     return sim_shared() + (offset ^ offset / LINE_BYTES % 8 * 16);
 }
 
-static int box_bytes(const sim_tile_map *map) { return map->box_rows * LINE_BYTES; }
+static void start(box copy) {
+    if (box_count == MAX_BOXES)
+        sim_fault("more boxes on their way than the simulator holds");
+    boxes[box_count++] = copy;
+    memset(copy.to, 0xff, (size_t)copy.bytes);
+}
 
 void sim_copy_box(uint8_t *to, const um_tile_map *map, int column, int row, uint64_t *barrier) {
     sim_touch_global_memory();
     if ((to - sim_shared()) % SWIZZLE_BYTES || column % 16)
         sim_fault("a misaligned box");
-    if (box_count == MAX_BOXES)
-        sim_fault("more boxes on their way than the simulator holds");
-    box *started = &boxes[box_count++];
-    *started = (box){.to = to, .column = column, .row = row, .barrier = checked(barrier)};
-    memcpy(&started->map, map, sizeof started->map);
-    memset(to, 0xff, (size_t)box_bytes(&started->map));
+    box copy = {.to = to, .column = column, .row = row, .barrier = checked(barrier)};
+    memcpy(&copy.map, map, sizeof copy.map);
+    copy.bytes = copy.map.box_rows * LINE_BYTES;
+    start(copy);
+}
+
+void sim_copy_bytes(uint8_t *to, const uint8_t *from, int bytes, uint64_t *barrier) {
+    if ((to - sim_shared()) % 16 || (uintptr_t)from % 16 || bytes % 16)
+        sim_fault("a misaligned copy");
+    start((box){.to = to, .from = from, .bytes = bytes, .barrier = checked(barrier)});
 }
 
 static void land(const box *copy) {
     const sim_tile_map *map = &copy->map;
-    for (int at = 0; at < box_bytes(map); at += 16) {
+    if (copy->from)
+        memcpy(copy->to, copy->from, (size_t)copy->bytes);
+    for (int at = 0; !copy->from && at < copy->bytes; at += 16) {
         int64_t row = copy->row + at / LINE_BYTES;
 
         int64_t column = copy->column + at % LINE_BYTES;
@@ -78,7 +90,7 @@ static void land(const box *copy) {
         else
             memset(sim_swizzled(copy->to + at), 0, 16);
     }
-    copy->barrier->bytes -= box_bytes(map);
+    copy->barrier->bytes -= copy->bytes;
     end_phase_if_due(copy->barrier);
 }
 

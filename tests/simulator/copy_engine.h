@@ -19,6 +19,7 @@ void sim_mbarrier_wait(uint64_t *barrier, int parity);
 
 /* Spoils the destination now. The data lands when a thread waits at the barrier. */
 void sim_copy_box(uint8_t *to, const um_tile_map *map, int column, int row, uint64_t *barrier);
+void sim_copy_bytes(uint8_t *to, const uint8_t *from, int bytes, uint64_t *barrier);
 
 /* Where the 128-byte swizzle puts an address of shared memory. */
 uint8_t *sim_swizzled(const uint8_t *address);

@@ -76,13 +76,22 @@ um_status um_linear_matrix_run(const um_job *base) {
     UM_SET_BUFFERS(launch, UM_PACKED_BUFFER_LIST(&job->weight), job->in, job->bias, job->out,
                    leaves_partial_sums(&plan.args) ? base->workspace : (um_buffer){0});
     UM_TRY(um_job_launch(base, &launch));
-    if (!leaves_partial_sums(&plan.args))
-        return UM_OK;
+    return leaves_partial_sums(&plan.args)
+               ? um_launch_split_sum(job, base->workspace, plan.args.splits)
+               : UM_OK;
+}
 
-    launch.function = "um_linear_sum_splits";
-    launch.blocks = um_ceil_div(job->m * job->n, UM_SUM_THREADS);
-    launch.threads = UM_SUM_THREADS;
-    launch.shared_bytes = 0;
-    UM_SET_BUFFERS(launch, base->workspace, job->bias, job->out);
-    return um_job_launch(base, &launch);
+um_status um_launch_split_sum(const um_linear_job *job, um_buffer sums, int32_t splits) {
+    const um_matrix_args args = {
+        .m = job->m, .n = job->backward ? job->k : job->n, .dtype = job->dtype, .splits = splits};
+    um_launch launch = {.module = "linear_matrix",
+                        .function = "um_linear_sum_splits",
+                        .dtype = job->dtype,
+                        .blocks = um_ceil_div(args.m * args.n, (int64_t)UM_SUM_THREADS * 4),
+                        .threads = UM_SUM_THREADS,
+                        .overlaps = true,
+                        .args = &args,
+                        .args_bytes = sizeof args};
+    UM_SET_BUFFERS(launch, sums, job->bias, job->out);
+    return um_job_launch(&job->job, &launch);
 }

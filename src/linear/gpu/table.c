@@ -7,17 +7,24 @@
 /* The fused kernels decode the weights again for each block of tokens. Past these counts it is
  * quicker to decode once, into memory. */
 enum {
-    HOPPER_MOST_TOKENS = 256,
+    HOPPER_MOST_TOKENS = 64,
+    HOPPER_SMALL_MOST_TOKENS = 256,
+    HOPPER_MATRIX_MOST_TOKENS = 24, /* for what q4_hopper does not take */
     MATRIX_MOST_TOKENS = 128,
     ROWS_MOST_TOKENS = 8,
     ROWS_MOST_F32_TOKENS = 32, /* BLAS has no matrix units for it */
     ROWS_MOST_TOKENS_WITHOUT_BLAS = 256
 };
 
+static const int64_t HOPPER_MOST_PRODUCTS = 5000000000;
+
 static bool has_blas(const um_job *job) { return job->context->features & UM_BLAS; }
 
-static bool hopper_suits(const um_job *job) {
-    return um_as_linear(job)->m <= HOPPER_MOST_TOKENS || !has_blas(job);
+/* A small layer is done before the persistent kernel's three launches have paid off. */
+static bool hopper_suits(const um_job *base) {
+    const um_linear_job *job = um_as_linear(base);
+    return job->m <= HOPPER_MOST_TOKENS || (job->m <= HOPPER_SMALL_MOST_TOKENS &&
+                                            job->m * job->weight.count <= HOPPER_MOST_PRODUCTS);
 }
 
 static bool matrix_suits(const um_job *job) {
@@ -32,6 +39,13 @@ static bool blas_fits(const um_job *base) {
 }
 
 static bool blas_serves(const um_job *job) { return has_blas(job) && blas_fits(job); }
+
+static bool hopper_list_suits(const um_job *base) {
+    const um_linear_job *job = um_as_linear(base);
+    if (job->m <= HOPPER_MATRIX_MOST_TOKENS && um_linear_matrix_fits(base))
+        return false;
+    return !blas_serves(base) || um_linear_hopper_list_beats_blas(base);
+}
 
 static bool persistent_suits(const um_job *base) {
     const um_linear_job *job = um_as_linear(base);
@@ -74,6 +88,12 @@ const um_kernel um_linear_gpu_kernels[] = {
      .fits = um_linear_hopper_fits,
      .suits = hopper_suits,
      .run = um_linear_hopper_run},
+    {.name = "q4_hopper_persistent",
+     .needs = UM_HOPPER,
+     .fits = um_linear_hopper_list_fits,
+     .suits = hopper_list_suits,
+     .workspace = um_linear_hopper_list_workspace,
+     .run = um_linear_hopper_list_run},
     {.name = "q4_matrix",
      .needs = UM_MATRIX,
      .fits = um_linear_matrix_fits,

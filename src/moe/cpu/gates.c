@@ -19,9 +19,9 @@ UM_INLINE float um_exp(float value) {
     return value > most ? INFINITY : result;
 }
 
-UM_INLINE float um_reciprocal(float value) { return 1 / value; }
+UM_INLINE float um_quick_reciprocal(float value) { return 1 / value; }
 
-#include "moe/activation.h"
+#include "linear/activation.h"
 
 UM_INLINE void activate(um_gating gating, bool interleaved, int64_t inner, const float *restrict h,
                         float *restrict z) {

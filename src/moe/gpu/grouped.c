@@ -10,7 +10,7 @@ typedef struct {
 static grouped_plan make_plan(const um_job *base, const um_persistent_kernel *kernel) {
     const um_grouped_job *job = (const um_grouped_job *)base;
     const um_expert_weights *weights = &job->weights;
-    um_sorted sorted = um_sorted_of(base, &job->routing, job->dtype);
+    um_sorted sorted = um_sorted_of(base, &job->routing, job->dtype, kernel);
     um_listed_product product = um_sorted_product(&sorted, weights, job->backward);
     if (!job->backward || job->routing.top_k == 1) /* nothing is summed, so it rounds only once */
         product.out_dtype = job->dtype;

@@ -8,13 +8,14 @@ typedef struct {
     const um_moe_job *job;
     um_sorted sorted;
     um_sorted_step gate_up, down, gate_up_back;
+    um_buffer z; /* for a product that activates, and so leaves no h */
 } moe_plan;
 
 /* Each product's input is spent before the next is written, so they share their room. */
 static moe_plan make_plan(const um_job *base, const um_persistent_kernel *kernel) {
     const um_moe_job *job = (const um_moe_job *)base;
     const int64_t hidden = job->hidden, inner = job->inner;
-    um_sorted sorted = um_sorted_of(base, &job->routing, job->dtype);
+    um_sorted sorted = um_sorted_of(base, &job->routing, job->dtype, kernel);
     um_listed_product gate_up = um_sorted_product(&sorted, &job->gate_up, false);
     um_listed_product down = um_sorted_product(&sorted, &job->down, job->backward);
     um_listed_product back = um_sorted_product(&sorted, &job->gate_up, true);
@@ -22,7 +23,8 @@ static moe_plan make_plan(const um_job *base, const um_persistent_kernel *kernel
         um_sorted_rows(&sorted, um_max(hidden, job->backward ? 2 * inner : inner), job->dtype);
     gate_up.out = back.out = um_sorted_rows(&sorted, um_max(hidden, 2 * inner), UM_F32);
     down.out = job->backward ? um_sorted_rows(&sorted, inner, UM_F32) : gate_up.out;
-    return (moe_plan){job, sorted, {kernel, gate_up}, {kernel, down}, {kernel, back}};
+    const um_buffer z = um_sorted_rows(&sorted, job->backward ? 0 : inner, job->dtype);
+    return (moe_plan){job, sorted, {kernel, gate_up}, {kernel, down}, {kernel, back}, z};
 }
 
 bool um_moe_fits(const um_job *base, const um_persistent_kernel *kernel) {
@@ -62,20 +64,34 @@ static um_status differentiate(const moe_plan *plan) {
     return um_job_launch(&job->job, &launch);
 }
 
+/* Leaves z as the input of `down`. */
+static um_status multiply_and_activate(moe_plan *plan) {
+    um_listed_product *first = &plan->gate_up.product, *second = &plan->down.product;
+    if (!plan->gate_up.kernel->activates || !plan->job->gating.interleaved) {
+        UM_TRY(um_sorted_multiply(&plan->gate_up));
+        return activate(plan);
+    }
+    first->gating = &plan->job->gating;
+    first->out_order = um_step_order_of(&plan->down);
+    first->out = second->in = plan->z;
+    return um_sorted_multiply(&plan->gate_up);
+}
+
 um_status um_moe_run(const um_job *base, const um_persistent_kernel *kernel) {
     moe_plan plan = make_plan(base, kernel);
     const um_moe_job *job = plan.job;
     um_combination into = {
         .out = job->out, .rows = job->routing.tokens, .row_pairs = job->routing.top_k};
     UM_TRY(um_sorted_gather(&plan.sorted, job->x, job->routing.top_k, &plan.gate_up));
-    UM_TRY(um_sorted_multiply(&plan.gate_up));
     if (!job->backward) {
         into.gammas = job->gammas;
         into.gamma_dtype = job->gamma_dtype;
-        UM_TRY(activate(&plan));
+        UM_TRY(multiply_and_activate(&plan));
+        plan.down.product.list_is_settled = true;
         UM_TRY(um_sorted_multiply(&plan.down));
         return um_sorted_combine(&plan.sorted, &plan.down, &into);
     }
+    UM_TRY(um_sorted_multiply(&plan.gate_up));
     UM_TRY(um_sorted_gather(&plan.sorted, job->grad_y, job->routing.top_k, &plan.down));
     UM_TRY(um_sorted_multiply(&plan.down));
     UM_TRY(differentiate(&plan));

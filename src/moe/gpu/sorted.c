@@ -1,6 +1,9 @@
 #include "moe/gpu/sorted.h"
 
-enum { ALIGNMENT = 128, LEAST_TILE_TOKENS = 16 };
+enum { ALIGNMENT = 128, LEAST_TILE_TOKENS = 16, NARROWEST_TILE = 8 };
+
+/* Every block sorts these for itself, in time that grows with their square. */
+enum { MOST_UNCOUNTED_PAIRS = UM_MOE_THREADS / 2 };
 
 static um_buffer take(um_sorted *sorted, int64_t bytes) {
     const um_buffer taken = um_buffer_at(sorted->job->workspace, sorted->workspace_bytes);
@@ -8,7 +11,13 @@ static um_buffer take(um_sorted *sorted, int64_t bytes) {
     return taken;
 }
 
-um_sorted um_sorted_of(const um_job *job, const um_routing *routing, int32_t dtype) {
+static int64_t most_tiles(const um_sorted *sorted, int64_t tile_tokens) {
+    const int64_t used = um_min(sorted->routing->experts, sorted->pairs);
+    return used ? used + (sorted->pairs - used) / tile_tokens : 0;
+}
+
+um_sorted um_sorted_of(const um_job *job, const um_routing *routing, int32_t dtype,
+                       const um_persistent_kernel *kernel) {
     um_sorted sorted = {.job = job,
                         .routing = routing,
                         .dtype = dtype,
@@ -17,9 +26,11 @@ um_sorted um_sorted_of(const um_job *job, const um_routing *routing, int32_t dty
     /* An expert has more pairs than there are tokens only if ids repeat. */
     while (sorted.tile_tokens < um_min(routing->tokens, UM_LIST_MOST_TOKENS))
         sorted.tile_tokens *= 2;
-    const int64_t used = um_min(routing->experts, sorted.pairs);
-    sorted.most_tiles = used ? used + (sorted.pairs - used) / sorted.tile_tokens : 0;
-    sorted.tiles = take(&sorted, um_max(sorted.most_tiles, 1) * (int64_t)sizeof(um_token_tile));
+    if (kernel && kernel->most_tile_tokens)
+        sorted.tile_tokens = kernel->most_tile_tokens;
+    sorted.most_tiles = most_tiles(&sorted, sorted.tile_tokens);
+    sorted.tiles = take(&sorted, um_max(most_tiles(&sorted, NARROWEST_TILE), 1) *
+                                     (int64_t)sizeof(um_token_tile));
     sorted.places = take(&sorted, sorted.pairs * (int64_t)sizeof(int32_t));
     sorted.starts = take(&sorted, (routing->experts + 1) * (int64_t)sizeof(int32_t));
     return sorted;
@@ -89,9 +100,9 @@ um_status um_sorted_gather(um_sorted *sorted, um_buffer in, int64_t row_pairs,
     args.row_pairs = (int32_t)row_pairs;
     args.step_order = um_step_order_of(step);
     args.tile_shift = __builtin_ctz((unsigned)sorted->tile_tokens);
-    args.places = sorted->is_listed                ? UM_PLACES_LISTED
-                  : sorted->pairs > UM_MOE_THREADS ? UM_PLACES_COUNTED
-                                                   : UM_PLACES_TO_FIND;
+    args.places = sorted->is_listed                      ? UM_PLACES_LISTED
+                  : sorted->pairs > MOST_UNCOUNTED_PAIRS ? UM_PLACES_COUNTED
+                                                         : UM_PLACES_TO_FIND;
     if (args.places == UM_PLACES_COUNTED)
         UM_TRY(count_pairs(sorted));
     um_launch launch = um_rows_launch("sort", "um_gather_rows", &args, sorted->pairs);

@@ -17,7 +17,9 @@ typedef struct {
     bool is_listed;
 } um_sorted;
 
-um_sorted um_sorted_of(const um_job *job, const um_routing *routing, int32_t dtype);
+/* The workspace does not depend on the kernel, which may be NULL. */
+um_sorted um_sorted_of(const um_job *job, const um_routing *routing, int32_t dtype,
+                       const um_persistent_kernel *kernel);
 
 /* Takes room in the workspace for a row of each pair. */
 um_buffer um_sorted_rows(um_sorted *sorted, int64_t width, int32_t dtype);

@@ -19,6 +19,51 @@ UM_INLINE void um_ptx_partial_arrive(int id, int threads) {
     sim_partial_barrier(id, threads, false);
 }
 
+UM_INLINE void sim_any(void *const *lanes, int wave) {
+    bool any = false;
+    for (int lane = 0; lane < wave; lane++)
+        any |= *(bool *)lanes[lane];
+    for (int lane = 0; lane < wave; lane++)
+        *(bool *)lanes[lane] = any;
+}
+
+UM_INLINE bool um_ptx_any(bool own) {
+    sim_wave(sim_any, &own);
+    return own;
+}
+
+/* Rounding the f32 product again is harmless, since it is exact or far too small. */
+UM_INLINE uint32_t um_ptx_multiply_pairs(int dtype, uint32_t a, uint32_t b) {
+    const bool is_f16 = dtype == UM_KERNEL_F16;
+    uint32_t product = 0;
+    for (int shift = 0; shift < 32; shift += 16)
+        product |= (uint32_t)sim_narrow(is_f16, sim_widen(is_f16, (uint16_t)(a >> shift)) *
+                                                    sim_widen(is_f16, (uint16_t)(b >> shift)))
+                   << shift;
+    return product;
+}
+
+UM_INLINE uint32_t um_ptx_repeat_half(uint32_t word, int which) {
+    return (word >> 16 * which & 0xffff) * 0x10001;
+}
+
+/* A lane gets column lane / 4 of two neighbouring rows. */
+UM_INLINE void sim_ldmatrix_transposed(void *const *lanes, int wave) {
+    for (int lane = 0; lane < wave; lane++)
+        for (int i = 0; i < 8; i++) {
+            const sim_ldmatrix_lane *from = lanes[i / 2 * 8 + lane % 4 * 2 + i % 2];
+            ((uint16_t *)((sim_ldmatrix_lane *)lanes[lane])->out)[i] =
+                ((const uint16_t *)from->row)[lane / 4];
+        }
+}
+
+UM_INLINE void um_ptx_ldmatrix_x4_transposed(uint32_t *out, const uint8_t *row) {
+    sim_wave(sim_ldmatrix_transposed, &(sim_ldmatrix_lane){(const um_u32x4 *)row, out});
+}
+
+UM_INLINE const uint8_t *um_ptx_keep_address(const uint8_t *address) { return address; }
+UM_INLINE void um_ptx_lend_registers(void) {}
+UM_INLINE void um_ptx_borrow_registers(void) {}
 UM_INLINE void um_ptx_prefetch_map(const um_tile_map *map) {}
 UM_INLINE void um_ptx_prefetch_box(const um_tile_map *map, int column, int row) {}
 UM_INLINE void um_ptx_publish_mbarriers(void) {}
@@ -28,6 +73,7 @@ UM_INLINE void um_ptx_publish_mbarriers(void) {}
 #define um_ptx_mbarrier_expect sim_mbarrier_arrive
 #define um_ptx_mbarrier_wait sim_mbarrier_wait
 #define um_ptx_copy_box sim_copy_box
+#define um_ptx_copy_bytes sim_copy_bytes
 
 typedef struct {
     float *d;

@@ -58,6 +58,25 @@ UM_INLINE int um_hopper_scale_stride(const um_hopper_block *h) {
     return (1 << h->span_shift) + UM_HOPPER_SPAN_PADDING;
 }
 
+/* A place in a ring, and the parity of its round. */
+typedef struct {
+    int slot, parity;
+} um_ring_place;
+
+UM_INLINE void um_ring_advance(um_ring_place *place, int slots) {
+    if (++place->slot == slots) {
+        place->slot = 0;
+        place->parity ^= 1;
+    }
+}
+
+/* One arrival for the whole wave. */
+UM_INLINE void um_hopper_release(uint64_t *barrier, int lane) {
+    um_ptx_converge();
+    if (lane == 0)
+        um_ptx_mbarrier_arrive(barrier);
+}
+
 /* Where the copy engine puts 16-byte piece `piece` of a row, so that columns span the banks. */
 UM_INLINE int um_hopper_swizzle(int row, int piece) {
     return row * UM_HOPPER_ROW_BYTES + (piece ^ row % 8) * 16;

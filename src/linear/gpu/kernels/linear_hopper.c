@@ -10,12 +10,6 @@
 #include "linear/gpu/kernels/hopper_many.h"
 #include "linear/gpu/kernels/matrix_finish.h"
 
-UM_INLINE void release(const um_hopper_block *h, uint64_t *barrier) {
-    um_ptx_converge();
-    if (h->b.lane == 0)
-        um_ptx_mbarrier_arrive(barrier);
-}
-
 /* The ring holds a whole number of strides, so a wave meets every phase of the stages it uses. */
 UM_INLINE void multiply_stages(const um_hopper_block *h, um_matrix_sums *sums) {
     const int tokens = h->b.g.tokens, stride = um_hopper_turn_stride(tokens, h->args->row_shift);
@@ -38,7 +32,7 @@ UM_INLINE void multiply_stages(const um_hopper_block *h, um_matrix_sums *sums) {
                                    scales);
             else
                 um_hopper_many_turn(h, &reader, sums, &parts, stage, scales);
-            release(h, &h->shared->stage_free[slot]);
+            um_hopper_release(&h->shared->stage_free[slot], h->b.lane);
             place += stride;
             if (place >= ring_slices) {
                 place -= ring_slices;

@@ -26,14 +26,18 @@ um_linear_sum_splits(UM_BUFFER(const float, partial_sums), UM_BUFFER(const uint8
                      UM_BUFFER(uint8_t, y), UM_ARGS(um_matrix_args)) {
     const um_matrix_args *args = UM_GIVEN_ARGS;
     const int64_t count = args->m * args->n,
-                  index = (int64_t)um_block() * UM_SUM_THREADS + um_thread();
+                  first = (int64_t)um_block() * UM_SUM_THREADS * 4 + um_thread();
+    float sums[4] = {0};
     um_wait_for_inputs();
-    if (index >= count)
-        return;
-    float sum = 0;
-    for (int split = 0; split < args->splits; split++)
-        sum += UM_AT(partial_sums)[split * count + index];
-    if (UM_AT(bias))
-        sum += um_load(UM_AT(bias), args->dtype, index % args->n);
-    um_store(UM_AT(y), args->dtype, index, sum);
+    for (int split = 0; split < args->splits; split++) {
+        UM_UNROLL
+        for (int i = 0; i < 4; i++)
+            sums[i] += UM_AT(
+                partial_sums)[split * count + um_min64(first + i * UM_SUM_THREADS, count - 1)];
+    }
+    for (int i = 0; i < 4 && first + i * UM_SUM_THREADS < count; i++) {
+        const int64_t index = first + i * UM_SUM_THREADS;
+        const float own_bias = UM_AT(bias) ? um_load(UM_AT(bias), args->dtype, index % args->n) : 0;
+        um_store(UM_AT(y), args->dtype, index, sums[i] + own_bias);
+    }
 }

@@ -2,6 +2,8 @@
 #ifndef UM_LINEAR_TILE_LIST_H
 #define UM_LINEAR_TILE_LIST_H
 
+#include "linear/gating.h"
+
 #define UM_LIST_MOST_TOKENS 128
 
 /* Neighbouring rows of the activations, at least one, that share an expert. A list has the tiles
@@ -23,5 +25,21 @@ UM_INLINE int um_step_at(int order, int place) {
         return place;
     return word * 8 + (order == UM_STEPS_FOR_PAIRS ? pair * 2 + second : pair + second * 4);
 }
+
+UM_INLINE int um_place_of_step(int order, int step) {
+    const int word = step / 8, own = step % 8;
+    if (order == UM_STEPS_IN_ORDER)
+        return step;
+    return word * 2 + (order == UM_STEPS_FOR_PAIRS ? own / 2 * 8 + own % 2 : own % 4 * 8 + own / 4);
+}
+
+/* What a kernel makes of its sums. Activated, each two neighbours become one step of the next
+ * product's input. */
+enum { UM_ENDS_IN_F32 = 0, UM_ENDS_ROUNDED = 1, UM_ENDS_ACTIVATED = 2 };
+
+typedef struct {
+    um_gating gating;
+    int32_t kind, step_order;
+} um_list_ending;
 
 #endif

@@ -2,7 +2,7 @@
 #include "linear/gpu/kernels/steps.h"
 #include "moe/gpu/kernels/pairs.h"
 
-#include "moe/activation.h"
+#include "linear/activation.h"
 
 typedef struct {
     float gates[8], ups[8];

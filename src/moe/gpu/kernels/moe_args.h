@@ -2,7 +2,7 @@
 #ifndef UM_MOE_MOE_ARGS_H
 #define UM_MOE_MOE_ARGS_H
 
-#include "moe/gating.h"
+#include "linear/gating.h"
 
 #define UM_MOE_THREADS 128
 #define UM_MOE_BLOCK_STEPS (UM_MOE_THREADS * 8)

@@ -68,7 +68,7 @@ um_count_pairs(UM_BUFFER(const uint8_t, ids), UM_BUFFER(int32_t, places),
         for (int i = 0; i < LOADS; i++)
             if (experts[i] == expert)
                 UM_AT(places)
-                [first + i * UM_SORT_THREADS] = expert < routing->experts ? place++ : -1;
+        [first + i * UM_SORT_THREADS] = expert < routing->experts ? place++ : -1;
     }
 }
 
@@ -97,7 +97,7 @@ UM_INLINE void list_counted_tiles(const um_rows_args *args, const UM_GLOBAL int3
         tiles->list_length = length;
 }
 
-/* With no more pairs than threads, every block sorts for itself, which saves a launch. */
+/* With few pairs, no more than threads, every block sorts for itself, which saves a launch. */
 typedef struct {
     int expert, start, earlier, count;
 } standing;

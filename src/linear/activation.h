@@ -1,11 +1,11 @@
 /* The activations and their derivatives. Host code and kernels both include this file, after the
- * header that gives them um_exp and um_reciprocal. A NaN passes through the clamps. */
-#ifndef UM_MOE_ACTIVATION_H
-#define UM_MOE_ACTIVATION_H
+ * header that gives them um_exp and um_quick_reciprocal. A NaN passes through the clamps. */
+#ifndef UM_LINEAR_ACTIVATION_H
+#define UM_LINEAR_ACTIVATION_H
 
-#include "moe/gating.h"
+#include "linear/gating.h"
 
-UM_INLINE float um_sigmoid(float value) { return um_reciprocal(1.0f + um_exp(-value)); }
+UM_INLINE float um_sigmoid(float value) { return um_quick_reciprocal(1.0f + um_exp(-value)); }
 
 UM_INLINE float um_clamp_gate(const um_gating *gating, float gate) {
     return gate > gating->limit ? gating->limit : gate;

@@ -1,7 +1,7 @@
 /* Both activations as one formula, and the order of logits. Host code and kernels both include
  * this file. */
-#ifndef UM_MOE_GATING_H
-#define UM_MOE_GATING_H
+#ifndef UM_LINEAR_GATING_H
+#define UM_LINEAR_GATING_H
 
 typedef struct {
     float alpha, limit, up_offset;

@@ -1,0 +1,86 @@
+/* Products over a list of tiles on Hopper, in both directions, for every 4-bit format.
+ *
+ * Eight waves decode weights into registers, scale them there, and give them to wgmma, which reads
+ * the activations from shared memory. One wave drives the copy engine and three stage the scales;
+ * they run ahead into the next item while the last is stored.
+ *
+ * A byte of codes is decoded by a lookup, or for MXFP4 in bf16 by moving its bits, which leaves
+ * shared memory to wgmma. Needs f16 or bf16, k % 32 == 0 and an even n, or backward n % 8 == 0. */
+#include "linear/gpu/kernels/hopper_list_copy.h"
+#include "linear/gpu/kernels/hopper_list_multiply.h"
+#include "linear/gpu/kernels/hopper_list_scales.h"
+#include "linear/gpu/kernels/steps.h"
+
+UM_INLINE void set_up_barriers(const um_list_block *b) {
+    um_list_shared *shared = um_list_shared_of(b);
+    if (b->lane < UM_HOPPER_MAX_STAGES) {
+        um_ptx_mbarrier_init(&shared->codes.full[b->lane], 1);
+        um_ptx_mbarrier_init(&shared->tokens.full[b->lane], 1);
+        um_ptx_mbarrier_init(&shared->spans.full[b->lane], UM_HOPPER_SCALE_THREADS);
+        um_ptx_mbarrier_init(&shared->codes.free[b->lane], UM_HOPPER_WAVES);
+        um_ptx_mbarrier_init(&shared->tokens.free[b->lane], UM_HOPPER_WAVES);
+        um_ptx_mbarrier_init(&shared->spans.free[b->lane], UM_HOPPER_WAVES);
+    }
+    if (b->lane < 2)
+        shared->large_span[b->lane] = ~0u;
+    if (b->lane <= um_list_width_index(b->args->tile_tokens))
+        um_ptx_prefetch_map(&b->args->activations[b->lane]);
+    if (b->lane == 0)
+        um_ptx_prefetch_map(&b->args->codes);
+    um_ptx_publish_mbarriers();
+}
+
+/* With two tiles, the sums alone take 128 registers, so the loading waves lend theirs. */
+UM_INLINE void run_roles(const um_list_block *b) {
+    if (b->wave == UM_HOPPER_WAVES)
+        set_up_barriers(b);
+    else if (b->wave < UM_HOPPER_WAVES && !b->by_bits)
+        um_list_fill_table(b);
+    um_barrier();
+    um_wait_for_inputs();
+    if (b->wave < UM_HOPPER_WAVES) {
+        if (b->wave_tiles > 1)
+            um_ptx_borrow_registers();
+        um_list_multiply(b);
+    } else {
+        if (b->wave_tiles > 1)
+            um_ptx_lend_registers();
+        if (b->wave > UM_HOPPER_WAVES)
+            um_list_load_scales(b, um_thread() - (UM_HOPPER_WAVES + 1) * 32);
+        else if (um_ptx_elect())
+            um_list_copy_stages(b);
+    }
+}
+
+#define ENTRY(name, dtype, by_bits, wave_tiles, backward)                                          \
+    UM_KERNEL(UM_HOPPER_THREADS, 1)                                                                \
+    name(UM_PACKED_BUFFERS, UM_BUFFER(const uint8_t, bias), UM_BUFFER(uint8_t, out),               \
+         UM_BUFFER(const um_token_tile, tiles), UM_MAPPED_ARGS(um_list_args)) {                    \
+        const um_list_block b = {UM_KERNEL_##dtype,                                                \
+                                 by_bits,                                                          \
+                                 wave_tiles,                                                       \
+                                 backward,                                                         \
+                                 UM_GIVEN_ARGS,                                                    \
+                                 UM_PACKED_VIEW,                                                   \
+                                 UM_AT(bias),                                                      \
+                                 UM_AT(out),                                                       \
+                                 UM_AT(tiles),                                                     \
+                                 UM_GIVEN_SHARED,                                                  \
+                                 um_uniform(um_thread() / 32),                                     \
+                                 um_thread() % 32};                                                \
+        run_roles(&b);                                                                             \
+    }
+UM_LIST_VARIANTS(ENTRY)
+
+/* For `linear`, whose activations no gather has ordered. */
+UM_KERNEL(UM_ORDER_THREADS, 4)
+um_order_steps(UM_BUFFER(const uint8_t, in), UM_BUFFER(uint8_t, out), UM_ARGS(um_order_args)) {
+    const um_order_args *args = UM_GIVEN_ARGS;
+    const int64_t first = ((int64_t)um_block() * UM_ORDER_THREADS + um_thread()) * 8;
+    float values[8];
+    um_wait_for_inputs();
+    if (first >= args->count)
+        return;
+    um_load8(UM_AT(in), args->dtype, first, values);
+    um_store_steps(UM_AT(out), args->dtype, args->order, args->count, 0, first, values);
+}
