@@ -1,5 +1,6 @@
-/* The activations and their derivatives. Host code and kernels both include this file, after the
- * header that gives them um_exp and um_quick_reciprocal. A NaN passes through the clamps. */
+/* The gated activations, which may end a product, and their derivatives. Host code and kernels both
+ * include this file, after the header that gives them um_exp and um_quick_reciprocal. A NaN passes
+ * through the clamps. */
 #ifndef UM_LINEAR_ACTIVATION_H
 #define UM_LINEAR_ACTIVATION_H
 

@@ -48,6 +48,7 @@ um_count_pairs(UM_BUFFER(const uint8_t, ids), UM_BUFFER(int32_t, places),
     const um_routing_args *routing = UM_GIVEN_ARGS;
     UM_LDS um_sort_shared *shared = (UM_LDS um_sort_shared *)UM_GIVEN_SHARED;
     const int expert = um_block(), pairs = routing->tokens * routing->top_k;
+    UM_GLOBAL int32_t *all_places = UM_AT(places);
     int experts[LOADS], lower = 0, own = 0;
     um_wait_for_inputs();
     for (int first = um_thread(); first < pairs; first += LOADS * UM_SORT_THREADS) {
@@ -67,8 +68,7 @@ um_count_pairs(UM_BUFFER(const uint8_t, ids), UM_BUFFER(int32_t, places),
         UM_UNROLL
         for (int i = 0; i < LOADS; i++)
             if (experts[i] == expert)
-                UM_AT(places)
-        [first + i * UM_SORT_THREADS] = expert < routing->experts ? place++ : -1;
+                all_places[first + i * UM_SORT_THREADS] = expert < routing->experts ? place++ : -1;
     }
 }
 
