@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import unmoat as um
-from array_kinds import each_kind, on_host, to_torch
+from array_kinds import each_kind, on_host, to_cupy, to_torch
 from support import (
     TOLERANCE,
     each_dtype,
@@ -134,6 +134,10 @@ def values_around_each_cut(dtype):
 def test_casts_match_ml_dtypes(place, convert, dtype):
     host = values_around_each_cut(dtype)[:123].reshape(3, 41)
     expected = host.astype(ml_dtypes.float4_e2m1fn)
+    if convert is to_cupy:
+        with pytest.raises(TypeError, match="CuPy cannot hold float4_e2m1fn"):
+            um.cast(convert(host, place), ml_dtypes.float4_e2m1fn)
+        return
     narrow = um.cast(convert(host, place), ml_dtypes.float4_e2m1fn)
     assert narrow.dtype == expected.dtype
     assert on_host(narrow).tobytes() == expected.tobytes()

@@ -20,6 +20,8 @@ class CuPy(Framework):
         return array.data.ptr, device, code, array.shape, element_strides(array, name)
 
     def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
+        if dtype == self.float4:
+            raise TypeError(f"CuPy cannot hold {dtype}; cast an unmoat.Array or a PyTorch tensor")
         with cupy.cuda.Device(like.device.id):
             return cupy.empty(shape, np.dtype(dtype))
 
