@@ -5,7 +5,12 @@
 
 #include "linear/gpu/kernels/hopper_list_geometry.h"
 
-enum { MOST_SIZE = 1 << 23, MOST_TOKEN_SLOTS = 6, MOST_SPLITS = 16 };
+enum {
+    MOST_SIZE = 1 << 23,
+    MOST_TOKEN_SLOTS = 6,
+    MOST_SPLITS = 16,
+    MOST_TOKENS_BESIDE_BLAS = 1024
+};
 
 typedef struct {
     const char *function;
@@ -45,7 +50,7 @@ typedef struct {
 } item_shape;
 
 static int64_t split_steps(const um_listed_product *p, int32_t splits) {
-    return um_round_up(um_ceil_div(depth_of(p), splits), UM_HOPPER_DEPTH);
+    return um_max(um_round_up(um_ceil_div(depth_of(p), splits), UM_HOPPER_DEPTH), UM_HOPPER_DEPTH);
 }
 
 static int64_t split_sums_bytes(const um_listed_product *p, int32_t splits) {
@@ -173,7 +178,8 @@ bool um_linear_hopper_list_fits(const um_job *job) {
 bool um_linear_hopper_list_beats_blas(const um_job *job) {
     const um_listed_product p = um_unlisted_product(um_as_linear(job));
     const double weights = (double)p.weight.count;
-    return estimate(&p, choose_shape(&p)) < weights * (6e-4 + 2.55e-6 * (double)um_max(p.m, 200));
+    return p.m <= MOST_TOKENS_BESIDE_BLAS &&
+           estimate(&p, choose_shape(&p)) < weights * (6e-4 + 2.55e-6 * (double)um_max(p.m, 200));
 }
 
 /* The workspace has the ordered activations, and then the splits' sums. */

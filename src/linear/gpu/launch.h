@@ -13,7 +13,7 @@ um_status um_linear_hopper_run(const um_job *base);
 
 bool um_linear_hopper_list_fits(const um_job *job);
 bool um_linear_hopper_list_beats_blas(const um_job *job);
-int64_t um_linear_hopper_list_workspace(const um_job *base);
+int64_t um_linear_hopper_list_workspace(const um_job *job);
 um_status um_linear_hopper_list_run(const um_job *job);
 
 bool um_linear_matrix_fits(const um_job *base);

@@ -23,7 +23,7 @@ UM_INLINE void set_up_barriers(const um_list_block *b) {
     }
     if (b->lane < 2)
         shared->large_span[b->lane] = ~0u;
-    if (b->lane <= um_list_width_index(b->args->tile_tokens))
+    if (b->lane < UM_LIST_WIDTHS && b->lane <= um_list_width_index(b->args->tile_tokens))
         um_ptx_prefetch_map(&b->args->activations[b->lane]);
     if (b->lane == 0)
         um_ptx_prefetch_map(&b->args->codes);
