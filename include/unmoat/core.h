@@ -49,8 +49,9 @@ typedef enum {
     UM_U8 = 4,
     UM_I32 = 5,
     UM_I64 = 6,
-    UM_E2M1 = 7,   /* a float4 in the low bits of a byte, as in NumPy and JAX */
-    UM_E2M1_X2 = 8 /* two, the first in the low bits, as in PyTorch */
+    UM_E2M1 = 7,    /* a float4 in the low bits of a byte, as in NumPy and JAX */
+    UM_E2M1_X2 = 8, /* two, the first in the low bits, as in PyTorch */
+    UM_I8 = 9
 } um_dtype;
 
 /* The size of one element, or 0 for an unknown dtype. */

@@ -4,6 +4,7 @@
 
 #include "core.h"
 #include "device.h"
+#include "int8.h"
 #include "linear.h"
 #include "moe.h"
 #include "opencl.h"
