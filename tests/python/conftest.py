@@ -6,6 +6,8 @@ import torch
 import unmoat.torch
 from support import HAS_CUDA
 
+# bitsandbytes is the oracle of many tests. Those of the plug-in turn it on with `plugin`.
+os.environ["UNMOAT_BITSANDBYTES"] = "0"
 # JAX would otherwise take most of the GPU's memory from PyTorch and the other test processes.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # Starting the compiler's pool of processes takes longer than our one small kernel does.
@@ -28,6 +30,18 @@ def device(request):
 @pytest.fixture(autouse=True)
 def _seed():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def plugin():
+    """The plug-in, on and with no calls counted. `plugin.switched(False)` gives the oracle."""
+    pytest.importorskip("bitsandbytes")
+    from unmoat import _bitsandbytes
+
+    _bitsandbytes.calls.clear()
+    _bitsandbytes.declined.clear()
+    with _bitsandbytes.switched(True):
+        yield _bitsandbytes
 
 
 @pytest.fixture

@@ -5,12 +5,15 @@ from typing import Any
 import torch
 from torch import nn
 
+from unmoat import _bitsandbytes
 from unmoat.torch import Linear4bit
 
 
 def library() -> Any:
+    """With our plug-in off from here on, or we would be our own peer."""
     import bitsandbytes
 
+    _bitsandbytes.disable()
     return bitsandbytes
 
 

@@ -21,7 +21,13 @@ from unmoat.torch._operators import (
     weight_shape,
 )
 
-__all__ = ["describe_weight", "direct_linear", "dispatched_linear", "needs_dispatcher"]
+__all__ = [
+    "describe_weight",
+    "direct_linear",
+    "dispatched_linear",
+    "input_gradient",
+    "needs_dispatcher",
+]
 
 
 def describe_weight(weight: Stored) -> _native._Descriptor:
@@ -57,6 +63,13 @@ def dispatched_linear(x: Tensor, bias: Any, weight: Stored, kernel: str | None) 
     require_tensors(weight, bias=bias)
     y: Tensor = _product(x, FRAMEWORK.for_autocast(bias, x), *weight, kernel, False)
     return y
+
+
+def input_gradient(grad: Tensor, weight: Stored) -> Tensor:
+    """grad @ w."""
+    product = _product if needs_dispatcher(grad) else _compute
+    grad_x: Tensor = product(grad, None, *weight, None, True)
+    return grad_x
 
 
 def _compute(x: Tensor, bias: Tensor | None, *arguments: Any) -> Tensor:

@@ -1,0 +1,64 @@
+"""The plug-in that runs bitsandbytes' operators on our kernels. `hooks` says how to add one."""
+
+import contextlib
+import importlib
+from collections.abc import Iterator
+
+import torch
+
+from unmoat._bitsandbytes import hooks
+from unmoat._bitsandbytes.hooks import calls, declined, served
+from unmoat._bitsandbytes.notice import is_wanted, stand_aside
+from unmoat._bitsandbytes.version import require_known_version
+from unmoat._native import UnsupportedError
+
+__all__ = ["calls", "declined", "disable", "enable", "is_enabled", "register", "served", "switched"]
+
+# The modules of this package that declare hooks.
+_MODULES = [
+    "four_bit",
+    "matmul",
+]
+
+
+def register() -> None:
+    """The `bitsandbytes.backends` entry point. An exception would fail its import."""
+    if is_wanted():
+        try:
+            enable()
+        except Exception as error:
+            stand_aside(error)
+
+
+def is_enabled() -> bool:
+    return bool(served())
+
+
+def enable() -> None:
+    """Turns the plug-in on, whatever the environment says; or raises, and changes nothing."""
+    require_known_version()  # imports bitsandbytes, whose entry point may come here first
+    if is_enabled():
+        return
+    if not hasattr(torch.library, "get_kernel"):
+        raise UnsupportedError(f"the plug-in needs PyTorch 2.9 or later, not {torch.__version__}")
+    for name in _MODULES:
+        importlib.import_module(f"{__name__}.{name}")
+    hooks.install()
+
+
+def disable() -> None:
+    """Leaves bitsandbytes as if Unmoat were not installed."""
+    importlib.import_module("bitsandbytes")  # or its first import would turn the plug-in on
+    hooks.remove()
+
+
+@contextlib.contextmanager
+def switched(on: bool) -> Iterator[None]:
+    """For comparisons. No other thread may use bitsandbytes while it switches."""
+    importlib.import_module("bitsandbytes")
+    restore = enable if is_enabled() else disable
+    (enable if on else disable)()
+    try:
+        yield
+    finally:
+        restore()
