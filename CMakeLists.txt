@@ -54,6 +54,10 @@ add_library(unmoat_objects OBJECT
   src/quant/swizzle_api.c
   src/linear/api.c
   src/linear/reference.c
+  src/int8/checks.c
+  src/int8/codec_api.c
+  src/int8/linear_api.c
+  src/int8/reference.c
   src/moe/api.c
   src/moe/checks.c
   src/moe/grouped_api.c

@@ -14,6 +14,7 @@ target_sources(unmoat_objects PRIVATE
   src/linear/cpu/few.c
   src/linear/cpu/many.c
   src/linear/cpu/table.c
+  src/int8/cpu/table.c
   src/moe/cpu/combine.c
   src/moe/cpu/grouped.c
   src/moe/cpu/moe.c

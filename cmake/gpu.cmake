@@ -85,6 +85,7 @@ target_sources(unmoat_objects PRIVATE
   src/linear/gpu/persistent.c
   src/linear/gpu/portable.c
   src/linear/gpu/table.c
+  src/int8/gpu/table.c
   src/moe/gpu/grouped.c
   src/moe/gpu/moe.c
   src/moe/gpu/route.c

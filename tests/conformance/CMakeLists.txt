@@ -5,7 +5,13 @@ add_library(unmoat_conformance OBJECT
   conformance.c
   dequantize.c
   grouped_cases.c
+  int8.c
+  int8_codec.c
+  int8_linear.c
   linear.c
+  int8.c
+  int8_codec.c
+  int8_linear.c
   linear_cases.c
   moe.c
   moe_answers.c

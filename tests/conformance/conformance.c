@@ -83,6 +83,8 @@ int um_conformance_main(int argc, char **argv) {
     test_cast(&suite);
     test_swizzle(&suite);
     test_linear(&suite);
+    test_int8_codec(&suite);
+    test_int8_linear(&suite);
     test_route(&suite);
     test_grouped_linear(&suite);
     test_moe(&suite);

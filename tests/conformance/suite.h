@@ -77,6 +77,8 @@ void test_dequantize(test_suite *suite);
 void test_cast(test_suite *suite);
 void test_swizzle(test_suite *suite);
 void test_linear(test_suite *suite);
+void test_int8_codec(test_suite *suite);
+void test_int8_linear(test_suite *suite);
 void test_route(test_suite *suite);
 void test_grouped_linear(test_suite *suite);
 void test_moe(test_suite *suite);
