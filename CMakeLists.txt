@@ -36,6 +36,7 @@ find_package(Threads REQUIRED)
 
 # The library, the Python extension and the tests all link these objects.
 add_library(unmoat_objects OBJECT
+  src/check/int8_answers.c
   src/check/known_answers.c
   src/core/status.c
   src/core/tensor.c

@@ -11,9 +11,12 @@ set(UNMOAT_PORTABLE_KERNELS
   src/quant/gpu/kernels/nest.c
   src/quant/gpu/kernels/quantize.c
   src/quant/gpu/kernels/quantize_mx.c
+  src/int8/gpu/kernels/int8_codec.c
+  src/int8/gpu/kernels/int8_portable.c
   src/linear/gpu/kernels/linear_portable.c
   src/linear/gpu/kernels/persistent_portable.c)
 set(UNMOAT_MATRIX_KERNELS
+  src/int8/gpu/kernels/int8_matrix.c
   src/linear/gpu/kernels/linear_matrix.c
   src/linear/gpu/kernels/persistent_matrix.c)
 
@@ -77,6 +80,8 @@ target_sources(unmoat_objects PRIVATE
   src/device/startup.c
   src/quant/gpu/convert.c
   src/quant/gpu/launch.c
+  src/int8/gpu/codec.c
+  src/int8/gpu/product.c
   src/linear/gpu/divide.c
   src/linear/gpu/hopper.c
   src/linear/gpu/hopper_list.c

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "check/int8_answers.h"
 #include "core/floats.h"
 #include "device/device.h"
 #include "unmoat/linear.h"
@@ -179,14 +180,29 @@ static void distrust(um_context *context, uint32_t feature, const char *kernel) 
     context->features &= ~feature;
 }
 
-static um_status check_feature(um_context *context, trial *t, uint32_t feature, const check *checks,
-                               int count) {
-    const um_status status = context->features & feature ? check_all(t, checks, count) : UM_OK;
+static um_status judge(um_context *context, uint32_t feature, const char *kernel,
+                       um_status status) {
     /* A lack of memory or an old driver says nothing of the kernel; the next call tries again. */
     if (status == UM_OK || status == UM_OUT_OF_MEMORY || status == UM_UNAVAILABLE)
         return status;
-    distrust(context, feature, t->check->kernel);
+    distrust(context, feature, kernel);
     return UM_OK;
+}
+
+static um_status check_feature(um_context *context, trial *t, uint32_t feature, const check *checks,
+                               int count) {
+    if (!(context->features & feature))
+        return UM_OK;
+    const um_status status = check_all(t, checks, count);
+    return judge(context, feature, t->check->kernel, status);
+}
+
+static um_status check_int8(um_context *context) {
+    const char *kernel = "";
+    if (!(context->features & UM_MATRIX))
+        return UM_OK;
+    const um_status status = um_check_int8_answers(context->device, &kernel);
+    return judge(context, UM_MATRIX, kernel, status);
 }
 
 um_status um_check_known_answers(um_context *context) {
@@ -206,5 +222,5 @@ um_status um_check_known_answers(um_context *context) {
     if (t->memory)
         um_memory_free(t->device, t->memory);
     free(t);
-    return status;
+    return status == UM_OK ? check_int8(context) : status;
 }

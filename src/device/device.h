@@ -60,7 +60,8 @@ UM_INLINE void um_launch_set_buffers(um_launch *launch, const um_buffer *buffers
     um_launch_set_buffers(&(launch), (um_buffer[]){__VA_ARGS__},                                   \
                           UM_COUNT(((um_buffer[]){__VA_ARGS__})))
 
-/* out[m, n] = a[m, k] * b + bias[n], all dense and of one dtype, summed in f32. */
+/* out[m, n] = a[m, k] * b + bias[n], all dense and of one dtype, summed in f32. For i8, out is
+ * i32, b is transposed, there is no bias, and the rows of all three are multiples of 16 bytes. */
 typedef struct {
     int64_t m, n, k;
     int32_t dtype;

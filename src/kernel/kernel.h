@@ -105,6 +105,16 @@ UM_INLINE uint32_t um_byte_times(uint32_t word, int byte, uint32_t factor, uint3
 }
 #endif
 
+#ifndef UM_HAS_SIGNED_BYTE_DOT
+/* The four products of two words' signed bytes, plus `sum`. It wraps round. */
+UM_INLINE uint32_t um_dot_signed_bytes(uint32_t a, uint32_t b, uint32_t sum) {
+    UM_UNROLL
+    for (int shift = 0; shift < 32; shift += 8)
+        sum += (uint32_t)((int)(a << shift) >> 24) * (uint32_t)((int)(b << shift) >> 24);
+    return sum;
+}
+#endif
+
 /* A subnormal becomes a zero of its sign. */
 UM_INLINE float um_flush(float value) {
     return um_fabs(value) < 0x1p-126f ? um_bits_f32(um_f32_bits(value) & 0x80000000u) : value;

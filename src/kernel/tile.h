@@ -10,7 +10,9 @@
  *   of sums UM_TILE_SUMS, at um_tile_sum_row(lane, i) and um_tile_sum_token(lane, i)
  *
  * Each row is a part for the lane plus a part for i, and lane 0's part is 0.
- * um_tile_multiply(dtype, sums, a, b) is called by the whole wave. */
+ * um_tile_multiply(dtype, sums, a, b) is called by the whole wave. So is
+ * um_tile_multiply_bytes(sums, a, b), whose words are 16 signed bytes, and whose sums are integers
+ * that wrap round. */
 #ifndef UM_KERNEL_TILE_H
 #define UM_KERNEL_TILE_H
 
@@ -32,6 +34,20 @@ UM_INLINE void um_tile_load_tokens(um_u32x4 *b, const UM_LDS uint8_t *from, int 
     UM_UNROLL
     for (int word = 0; word < UM_TILE_WORDS; word++)
         b[word] = ((const UM_LDS um_u32x4 *)from)[word];
+}
+
+/* The same from global memory, 64 bytes from `first_byte` on. Rows are whole words, and what lies
+ * past their end is zeros. Tokens past the last repeat it. */
+UM_INLINE void um_tile_fetch_tokens(um_u32x4 *b, int lane, const UM_GLOBAL uint8_t *rows,
+                                    int64_t row_bytes, int64_t first, int64_t last,
+                                    int64_t first_byte) {
+    const UM_GLOBAL uint8_t *row = rows + um_min64(first + um_tile_token(lane), last) * row_bytes;
+    const um_u32x4 zeros = {{0, 0, 0, 0}};
+    UM_UNROLL
+    for (int word = 0; word < UM_TILE_WORDS; word++) {
+        const int64_t byte = first_byte + (int64_t)(um_tile_word(lane) + word) * 16;
+        b[word] = byte < row_bytes ? *(const UM_GLOBAL um_u32x4 *)(row + byte) : zeros;
+    }
 }
 #endif
 

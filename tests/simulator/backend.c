@@ -66,7 +66,22 @@ static um_status launch_simulated(const um_context *context, const um_launch *la
 }
 
 /* Stands in for the vendor's BLAS. */
+static um_status multiply_bytes(const um_product *p) {
+    const int8_t *a = um_buffer_pointer(p->a), *b = um_buffer_pointer(p->b);
+    if (!p->b_is_transposed || p->bias.base || p->k % 16 || p->n % 4)
+        sim_fault("a product of bytes that BLAS does not take");
+    for (int64_t i = 0; i < p->m * p->n; i++) {
+        int32_t sum = 0;
+        for (int64_t d = 0; d < p->k; d++)
+            sum += a[i / p->n * p->k + d] * b[i % p->n * p->k + d];
+        ((int32_t *)um_buffer_pointer(p->out))[i] = sum;
+    }
+    return UM_OK;
+}
+
 static um_status multiply(const um_context *context, const um_product *p, void *stream) {
+    if (p->dtype == UM_I8)
+        return multiply_bytes(p);
     const void *a = um_buffer_pointer(p->a), *b = um_buffer_pointer(p->b),
                *bias = um_buffer_pointer(p->bias);
     for (int64_t i = 0; i < p->m; i++)

@@ -12,8 +12,10 @@
 #include "linear/gpu/kernels/persistent_geometry.h"
 
 #define NAME(name, ...) #name,
-static const char *const entry_points[] = {UM_MATRIX_F16_VARIANTS(NAME) UM_MATRIX_BF16_VARIANTS(
-    NAME) UM_PERSISTENT_F16_VARIANTS(NAME) UM_PERSISTENT_BF16_VARIANTS(NAME)};
+static const char *const entry_points[] = {
+    UM_MATRIX_F16_VARIANTS(NAME) UM_MATRIX_BF16_VARIANTS(NAME) UM_PERSISTENT_F16_VARIANTS(NAME)
+        UM_PERSISTENT_BF16_VARIANTS(NAME) "um_int8_matrix_few",
+    "um_int8_matrix_many"};
 static bool launched[UM_COUNT(entry_points)];
 static const char *wrong_kernel;
 

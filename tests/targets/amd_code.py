@@ -73,6 +73,8 @@ def faults(target, fields, code):
         wanted.append(for_family(MATRIX_INSTRUCTIONS, target).format(dtype[1]))
     if "persistent" in name:
         wanted.append("v_perm_b32")
+    if "int8_matrix" in name:
+        wanted.append(r"v_(mfma|wmma)_i32_16x16x\d+_?iu?8")
     if "scaled_mfma" in name:
         wanted += SCALED_INSTRUCTIONS
     yield from (f"has no {pattern}" for pattern in wanted if not re.search(pattern, code))

@@ -61,7 +61,10 @@ static void *pointer(um_buffer buffer) { return (void *)(uintptr_t)um_cuda_addre
 static um_status describe_operation(const um_product *product, cublasLtMatmulDesc_t *operation) {
     const int32_t transpose = UM_CUBLAS_OP_T, epilogue = UM_CUBLASLT_EPILOGUE_BIAS;
     const void *bias = pointer(product->bias);
-    UM_TRY(check(blas.cublasLtMatmulDescCreate(operation, UM_CUBLAS_COMPUTE_32F, UM_CUDA_R_32F)));
+    const bool is_integer = product->dtype == UM_I8;
+    UM_TRY(check(blas.cublasLtMatmulDescCreate(
+        operation, is_integer ? UM_CUBLAS_COMPUTE_32I : UM_CUBLAS_COMPUTE_32F,
+        is_integer ? UM_CUDA_R_32I : UM_CUDA_R_32F)));
     if (product->b_is_transposed)
         UM_TRY(check(blas.cublasLtMatmulDescSetAttribute(*operation, UM_CUBLASLT_MATMUL_DESC_TRANSA,
                                                          &transpose, sizeof transpose)));
@@ -77,6 +80,8 @@ static um_status describe_matrix(int32_t dtype, int64_t rows, int64_t columns,
                                  cublasLtMatrixLayout_t *layout) {
     cudaDataType_t type = dtype == UM_F32   ? UM_CUDA_R_32F
                           : dtype == UM_F16 ? UM_CUDA_R_16F
+                          : dtype == UM_I8  ? UM_CUDA_R_8I
+                          : dtype == UM_I32 ? UM_CUDA_R_32I
                                             : UM_CUDA_R_16BF;
     return check(
         blas.cublasLtMatrixLayoutCreate(layout, type, (uint64_t)columns, (uint64_t)rows, columns));
@@ -102,7 +107,7 @@ static um_status multiply(cublasLtHandle_t handle, const um_product *p, descript
     UM_TRY(describe_matrix(p->dtype, p->m, p->k, &made->a));
     UM_TRY(describe_matrix(p->dtype, p->b_is_transposed ? p->n : p->k,
                            p->b_is_transposed ? p->k : p->n, &made->b));
-    UM_TRY(describe_matrix(p->dtype, p->m, p->n, &made->out));
+    UM_TRY(describe_matrix(p->dtype == UM_I8 ? UM_I32 : p->dtype, p->m, p->n, &made->out));
     UM_TRY(describe_preference(&made->preference));
 
     um_blas_choice choice;
@@ -114,9 +119,11 @@ static um_status multiply(cublasLtHandle_t handle, const um_product *p, descript
         return um_fail(UM_UNSUPPORTED,
                        "cuBLASLt has no kernel for m=%" PRId64 ", n=%" PRId64 ", k=%" PRId64, p->m,
                        p->n, p->k);
-    const float one = 1, zero = 0;
+    const float float_one = 1;
+    const int32_t integer_one = 1, zero = 0; /* as a float too */
+    const void *one = p->dtype == UM_I8 ? (const void *)&integer_one : &float_one;
     return check(blas.cublasLtMatmul(
-        handle, made->operation, &one, pointer(p->b), made->b, pointer(p->a), made->a, &zero,
+        handle, made->operation, one, pointer(p->b), made->b, pointer(p->a), made->a, &zero,
         pointer(p->out), made->out, pointer(p->out), made->out, choice.algorithm, NULL, 0, stream));
 }
 

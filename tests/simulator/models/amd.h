@@ -91,6 +91,15 @@ UM_INLINE uint32_t sim_perm(uint32_t high, uint32_t low, uint32_t picks) {
         sim_c;                                                                                     \
     })
 
+#define SIM_BYTE_MATRIX(twin, planes, a, b, c)                                                     \
+    ({                                                                                             \
+        __typeof__(a) sim_a = (a), sim_b = (b);                                                    \
+        __typeof__(c) sim_c = (c);                                                                 \
+        sim_byte_matrix(twin, planes, &sim_a, sizeof sim_a, &sim_b, sizeof sim_b, &sim_c,          \
+                        sizeof sim_c);                                                             \
+        sim_c;                                                                                     \
+    })
+
 // NOLINTBEGIN(bugprone-reserved-identifier)
 #define __builtin_amdgcn_workitem_id_x sim_thread
 #define __builtin_amdgcn_workgroup_id_x sim_block
@@ -113,6 +122,11 @@ UM_INLINE uint32_t sim_perm(uint32_t high, uint32_t low, uint32_t picks) {
     SIM_MATRIX(sim_wmma_gfx12, true, a, b, c)
 #define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12(a, b, c)                                 \
     SIM_MATRIX(sim_wmma_gfx12, false, a, b, c)
+#define __builtin_amdgcn_mfma_i32_16x16x32_i8(a, b, c, ...) SIM_BYTE_MATRIX(sim_mfma, 2, a, b, c)
+#define __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(signed_a, a, signed_b, b, c, clamps)            \
+    SIM_BYTE_MATRIX(sim_wmma, 1, a, b, c)
+#define __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(signed_a, a, signed_b, b, c, clamps)      \
+    SIM_BYTE_MATRIX(sim_wmma_gfx12, 1, a, b, c)
 // NOLINTEND(bugprone-reserved-identifier)
 
 #endif

@@ -65,4 +65,24 @@ UM_INLINE void sim_matrix(sim_instruction instruction, bool is_f16, const void *
         memcpy(sums, (float[]){own.sums[1], own.sums[0]}, 2 * sizeof(float));
 }
 
+/* An instruction on signed bytes has the layout of its 16-bit twin, with one or two `planes` of
+ * bytes in the place of each element. bf16 holds a byte, and f32 the sum of 32 products. */
+UM_INLINE void sim_byte_matrix(sim_instruction twin, size_t planes, const void *a, size_t a_bytes,
+                               const void *b, size_t b_bytes, void *sums, size_t sum_bytes) {
+    float added[8] = {0};
+    uint32_t totals[8];
+    for (size_t plane = 0; plane < planes; plane++) {
+        uint16_t wide_a[16] = {0}, wide_b[16] = {0};
+        for (size_t i = plane; i < a_bytes; i += planes)
+            wide_a[i / planes] = (uint16_t)(sim_bits(((const int8_t *)a)[i]) >> 16);
+        for (size_t i = plane; i < b_bytes; i += planes)
+            wide_b[i / planes] = (uint16_t)(sim_bits(((const int8_t *)b)[i]) >> 16);
+        sim_matrix(twin, false, wide_a, sizeof wide_a, wide_b, sizeof wide_b, added, sum_bytes);
+    }
+    memcpy(totals, sums, sum_bytes);
+    for (size_t i = 0; i < sum_bytes / sizeof *totals; i++)
+        totals[i] += (uint32_t)(int32_t)added[i];
+    memcpy(sums, totals, sum_bytes);
+}
+
 #endif

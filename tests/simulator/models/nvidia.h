@@ -37,6 +37,12 @@ UM_INLINE uint32_t um_ptx_dp4a(uint32_t a, uint32_t b, uint32_t addend) {
     return addend;
 }
 
+UM_INLINE uint32_t um_dot_signed_bytes(uint32_t a, uint32_t b, uint32_t sum) {
+    for (int shift = 0; shift < 32; shift += 8)
+        sum += (uint32_t)((int8_t)(a >> shift) * (int8_t)(b >> shift));
+    return sum;
+}
+
 /* A pick's top bit asks for the byte's sign in all eight. */
 UM_INLINE uint32_t um_permute(uint32_t low, uint32_t high, uint32_t picks) {
     uint32_t picked = 0;
@@ -98,6 +104,10 @@ UM_INLINE void sim_mma(void *const *lanes, int wave) {
 
 UM_INLINE void um_ptx_mma_m16n8k16(int dtype, float *c, const uint32_t *a, const uint32_t *b) {
     sim_matrix(sim_mma, dtype == UM_KERNEL_F16, a, 16, b, 8, c, 16);
+}
+
+UM_INLINE void um_ptx_mma_m16n8k32(uint32_t *c, const uint32_t *a, const uint32_t *b) {
+    sim_byte_matrix(sim_mma, 2, a, 16, b, 8, c, 16);
 }
 
 #endif

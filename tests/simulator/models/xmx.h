@@ -26,4 +26,9 @@ UM_INLINE void um_xmx_multiply(int dtype, float *sums, const uint32_t *tokens,
     sim_matrix(sim_dpas, dtype == UM_KERNEL_F16, tokens, 32, weights, 32, sums, 32);
 }
 
+UM_INLINE void um_xmx_multiply_bytes(uint32_t *sums, const uint32_t *tokens,
+                                     const uint32_t *weights) {
+    sim_byte_matrix(sim_dpas, 2, tokens, 32, weights, 32, sums, 32);
+}
+
 #endif
