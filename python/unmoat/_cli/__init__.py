@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from unmoat import __version__
 
 _OPTIONAL = ("torch", "transformers", "accelerate")
+_LLAMAS = ("llama-3-8b", "smollm2-135m", "tiny")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -68,9 +69,10 @@ def _add_choices(
     )
 
 
-def _add_bench_options(parser: argparse.ArgumentParser, peers: str) -> None:
+def _add_bench_options(parser: argparse.ArgumentParser, peers: str | None) -> None:
     _add_device_options(parser)
-    _add_choices(parser, "--peers", peers, about="none, or ")
+    if peers:
+        _add_choices(parser, "--peers", peers, about="none, or ")
     parser.add_argument("--json", action="store_true", help="JSON on stdout; tables on stderr")
 
 
@@ -85,6 +87,15 @@ def _add_decoding_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--tokens", type=_positive, default=24, help="steps to time (default: %(default)s)"
+    )
+
+
+def _add_checkpointing_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-checkpointing",
+        dest="checkpointing",
+        action="store_false",
+        help="keep every layer's activations",
     )
 
 
@@ -106,12 +117,30 @@ def _add_gpt_oss_bench(suites: Any) -> None:
     parser.add_argument(
         "--lora-steps", type=_positive, default=3, help="to time (default: %(default)s)"
     )
+    _add_checkpointing_option(parser)
+
+
+def _add_train_bench(suites: Any) -> None:
+    summary = "time bitsandbytes programs with our plug-in on and off; defaults are by device"
+    parser = _add_command(suites, "train", "bench_train", summary)
+    parser.set_defaults(peers=["bitsandbytes"])
+    _add_bench_options(parser, None)
+    sections = ("generate", "qlora", "loss", "adam", "int8")
     parser.add_argument(
-        "--no-checkpointing",
-        dest="checkpointing",
-        action="store_false",
-        help="keep every layer's activations",
+        "--sections", type=_list_of(_one_of(*sections)), help=f"any of {','.join(sections)}"
     )
+    model = parser.add_mutually_exclusive_group()
+    model.add_argument("--model", help="a folder or a hub name (default on the CPU: SmolLM2-135M)")
+    model.add_argument(
+        "--shape", choices=_LLAMAS, help="of random weights (default on a GPU: llama-3-8b)"
+    )
+    parser.add_argument("--length", type=_positive, help="tokens in a training step")
+    parser.add_argument("--steps", type=_positive, default=5, help="to time (default: %(default)s)")
+    parser.add_argument("--loss-steps", type=_positive, default=30, help="(default: %(default)s)")
+    _add_checkpointing_option(parser)
+    parser.add_argument("--parameters", type=_positive, help="for adam")
+    parser.add_argument("--layers", type=_list_of(_shape), help="NxK,... for int8")
+    parser.add_argument("--tokens", type=_list_of(_positive), help="M,... for int8")
 
 
 def _add_bench(commands: Any) -> None:
@@ -138,13 +167,14 @@ def _add_bench(commands: Any) -> None:
     _add_bench_options(generate, "bf16,bitsandbytes")
     generate.add_argument(
         "--shape",
-        choices=("llama-3-8b", "smollm2-135m", "tiny"),
+        choices=_LLAMAS,
         help="(default: llama-3-8b on a GPU, smollm2-135m on the CPU)",
     )
     _add_decoding_options(generate)
     generate.add_argument("--nested", action="store_true", help="quantise the scales too")
 
     _add_gpt_oss_bench(suites)
+    _add_train_bench(suites)
 
 
 def _parser() -> argparse.ArgumentParser:

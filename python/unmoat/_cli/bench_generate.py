@@ -5,34 +5,20 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForCausalLM, LlamaConfig
+from transformers import AutoModelForCausalLM
 
 from unmoat._cli import peer
 from unmoat._cli.benchmark import OURS, Benchmark, Result, cell
 from unmoat._cli.decoding import EagerDecoder
+from unmoat._cli.llama import llama_config
 from unmoat._cli.models import watch_kernels, weight_bytes
 from unmoat._cli.time_steps import PROMPT_TOKENS, random_tokens, time_static, time_steps
 from unmoat.torch import Linear4bit, quantize_model
 
-_FIELDS = (
-    "hidden_size",
-    "intermediate_size",
-    "num_hidden_layers",
-    "num_attention_heads",
-    "num_key_value_heads",
-    "vocab_size",
-)
-_SHAPES = {
-    "llama-3-8b": (4096, 14336, 32, 32, 8, 128256),
-    "smollm2-135m": (576, 1536, 30, 9, 3, 49152),
-    "tiny": (128, 256, 2, 4, 2, 256),
-}
-
 
 def build_model(shape: str, device: torch.device) -> Any:
-    config = LlamaConfig(**dict(zip(_FIELDS, _SHAPES[shape], strict=True)))
     with device:
-        return AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
+        return AutoModelForCausalLM.from_config(llama_config(shape), dtype=torch.bfloat16).eval()
 
 
 def _time_eager(model: Any, prompt: Tensor, steps: int) -> Result:

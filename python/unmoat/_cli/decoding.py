@@ -21,9 +21,11 @@ class EagerDecoder:
         self._options = {_cache_keyword(model): DynamicCache(config=model.config)}
         self.step()
 
-    def step(self) -> None:
+    def step(self) -> Tensor:
         output = self._model(self.tokens, use_cache=True, logits_to_keep=1, **self._options)
-        self.tokens = output.logits.argmax(-1)
+        logits: Tensor = output.logits
+        self.tokens = logits.argmax(-1)
+        return logits
 
 
 class _StaticCache:

@@ -61,7 +61,7 @@ def _verdict(goal: str, value: float, least: float, where: str, cases: int) -> R
     return {"goal": goal, "value": value, "least": least, "met": met, "at": where, "cases": cases}
 
 
-def _worst(goal: str, ratios: dict[str, float], least: float) -> Iterator[Result]:
+def worst(goal: str, ratios: dict[str, float], least: float) -> Iterator[Result]:
     if ratios:
         where = min(ratios, key=ratios.__getitem__)
         yield _verdict(goal, ratios[where], least, where, len(ratios))
@@ -78,18 +78,18 @@ def judge(report: Result, on_gpu: bool) -> Iterator[Result]:
                 goal = f"M = 1 to 16, {scales}: times bitsandbytes"
                 yield _verdict(goal, mean, 4.0, "geometric mean", len(ratios))
     for goal, rival, shapes, tokens, least in _GPU_GOALS if on_gpu else _CPU_GOALS:
-        yield from _worst(goal, _ratios(_select(rows, shapes, tokens), rival), least)
+        yield from worst(goal, _ratios(_select(rows, shapes, tokens), rival), least)
     if on_gpu:
         for format in ("nf4", "mxfp4"):
             many = _select(_in_format(report["linear"], format), LARGE, (128, 256))
             goal = f"M = 128 and 256, large, {format}: times bf16"
-            yield from _worst(goal, _ratios(many, "bf16"), 0.8)
-        yield from _worst("codecs: share of copy bandwidth", _ratios(codecs, "copy"), 0.7)
+            yield from worst(goal, _ratios(many, "bf16"), 0.8)
+        yield from worst("codecs: share of copy bandwidth", _ratios(codecs, "copy"), 0.7)
         host = _ratios(report["host"], "bf16")
-        yield from _worst("eager call: nn.Linear's host time over ours", host, 1 / 1.2)
+        yield from worst("eager call: nn.Linear's host time over ours", host, 1 / 1.2)
     else:
         quantizing = [row for row in codecs if row["operation"] == "quantize"]
-        yield from _worst("quantising: times bitsandbytes", _ratios(quantizing, "bitsandbytes"), 30)
+        yield from worst("quantising: times bitsandbytes", _ratios(quantizing, "bitsandbytes"), 30)
 
 
 def judge_experts(rows: list[Result], on_gpu: bool) -> Iterator[Result]:

@@ -13,14 +13,18 @@ _ATTENTION = ["q_proj", "k_proj", "v_proj", "o_proj"]
 _EXPERTS = ["mlp.experts.gate_up_proj", "mlp.experts.down_proj"]
 
 
+def enable_checkpointing(model: Any) -> None:
+    renamed = getattr(model, "activation_checkpointing_enable", None)  # by later releases
+    (renamed or model.gradient_checkpointing_enable)()
+
+
 def _adapt(model: Any, checkpointing: bool) -> Any:
     try:
         import peft
     except ModuleNotFoundError as error:
         raise ImportError(f"{error}; install it with: pip install peft") from error
     if checkpointing:
-        renamed = getattr(model, "activation_checkpointing_enable", None)  # by later releases
-        (renamed or model.gradient_checkpointing_enable)()
+        enable_checkpointing(model)
     torch.manual_seed(0)
     targets = {"target_modules": _ATTENTION, "target_parameters": _EXPERTS}
     return peft.get_peft_model(model, peft.LoraConfig(r=RANK, lora_alpha=2 * RANK, **targets))
