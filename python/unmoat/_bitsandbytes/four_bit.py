@@ -83,7 +83,8 @@ def gemm_4bit(
     if absmax_8bit is None:
         weight = _describe(B, absmax, shapeB, quant_type, blocksize)
     else:
-        nesting = (absmax, absmax_offset, absmax_code)
+        offset = None if absmax_offset is None else absmax_offset.float()
+        nesting = (absmax, offset, absmax_code)
         weight = _describe(B, absmax_8bit, shapeB, quant_type, blocksize, nesting)
     return direct_linear(A, bias, weight, shapeB[0], None)
 

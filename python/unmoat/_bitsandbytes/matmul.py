@@ -65,10 +65,12 @@ def _weight(A: Tensor, B: Tensor, state: Any) -> Stored | None:
     if _CODES_ARE_TRANSPOSED and B.shape[0] != 1:
         return None
     if state.nested:
-        inner = state.state2
-        if inner.blocksize != NESTED_BLOCK:
+        inner, offset = state.state2, state.offset
+        if inner.blocksize != NESTED_BLOCK or not isinstance(offset, Tensor):
             return None
-        nesting = (inner.absmax, state.offset, inner.code)
+        if offset.dtype is not torch.float32:
+            offset = offset.float()
+        nesting = (inner.absmax, offset, inner.code)
     elif state.absmax.dtype is torch.float32:
         nesting = (None, None, None)
     else:

@@ -80,10 +80,15 @@ class _Suite:
         def training(update: bool) -> Step:
             return tuner.losses(batches, update).__next__
 
-        for name, update in (("step", True), ("step, without the optimizer", False)):
-            prepare = functools.partial(training, update)
-            case = Case(name, prepare, _LOSS_TOLERANCE, self._options.steps, weighed=update)
-            yield {**contest.compare(self._bench, case), "updates": update}
+        case = Case(
+            "step", lambda: training(True), _LOSS_TOLERANCE, self._options.steps, weighed=True
+        )
+        yield {**contest.compare(self._bench, case), "updates": True}
+        if batches.is_cpu:  # where bitsandbytes' optimizer is slow enough to hide the rest
+            case = case._replace(
+                name="step, without the optimizer", prepare=lambda: training(False)
+            )
+            yield {**contest.compare(self._bench, case), "updates": False}
 
     def loss(self) -> Iterator[Result]:
         tuner, batches, row = self._tuner, self._batches(_LOSS_BATCHES), {}
