@@ -6,12 +6,15 @@ import warnings
 
 VARIABLE = "UNMOAT_BITSANDBYTES"
 
+reasons: list[str] = []  # that have been given
+
 
 def is_wanted() -> bool:
-    return os.environ.get(VARIABLE, "").strip().lower() not in ("0", "false", "no", "off")
+    return os.environ.get(VARIABLE) != "0"
 
 
 def stand_aside(reason: object) -> None:
+    reasons.append(str(reason))
     message = (
         f"Unmoat leaves bitsandbytes to its own kernels: {reason}. {VARIABLE}=0 silences this."
     )

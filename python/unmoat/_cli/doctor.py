@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 import unmoat as um
 from unmoat import _devices, _native
-from unmoat._cli import one_line
+from unmoat._cli import doctor_plugin, one_line
 from unmoat._formats import FORMATS
 
 _ADVICE = {
@@ -169,7 +169,8 @@ def _report() -> dict[str, Any]:
             except (um.Error, ValueError) as error:
                 label = _devices.label((backend, index))
                 missing.append({"device": label, "reason": one_line(error), "advice": ""})
-    return {**_setting(), "backends": counts, "devices": devices, "missing": missing}
+    hardware = {"backends": counts, "devices": devices, "missing": missing}
+    return {**_setting(), **hardware, "bitsandbytes": doctor_plugin.examine()}
 
 
 def _list(verdicts: dict[str, str]) -> str:
@@ -206,6 +207,7 @@ def _print(report: dict[str, Any]) -> None:
         print(f"\n{missing['device']}: unavailable: {missing['reason']}")
         if missing["advice"]:
             print(f"  {missing['advice']}")
+    doctor_plugin.show(report["bitsandbytes"])
 
 
 def run(arguments: argparse.Namespace) -> int:
