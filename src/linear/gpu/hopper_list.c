@@ -106,10 +106,10 @@ static void size_rings(const variant *chosen, um_list_args *args) {
     const int64_t code_bytes = um_list_code_bytes(chosen->wave_tiles);
     const int64_t room = UM_TARGET_SHARED_BYTES(UM_TARGET_SM90) -
                          um_list_rings_at(chosen->by_bits, chosen->wave_tiles);
-    for (int i = 0; i <= um_list_width_index(args->tile_tokens); i++) {
-        const int rows = um_list_slot_slices(um_list_width(i)) * um_list_width(i);
-        args->slot_bytes = (int32_t)um_max(args->slot_bytes, (int64_t)rows * UM_HOPPER_ROW_BYTES);
-    }
+    const int slot_rows = args->tile_tokens == UM_LIST_LEAST_TOKENS
+                              ? UM_LIST_LEAST_TOKENS * UM_HOPPER_STAGE_SLICES
+                              : UM_LIST_MOST_TOKENS;
+    args->slot_bytes = slot_rows * UM_HOPPER_ROW_BYTES;
     args->token_slots =
         (int32_t)um_min(MOST_TOKEN_SLOTS, (room - 2 * code_bytes) / args->slot_bytes);
     args->code_stages = (int32_t)um_min(

@@ -71,12 +71,15 @@ UM_INLINE void sim_byte_matrix(sim_instruction twin, size_t planes, const void *
                                const void *b, size_t b_bytes, void *sums, size_t sum_bytes) {
     float added[8] = {0};
     uint32_t totals[8];
+    int8_t own_a[32] = {0}, own_b[32] = {0};
+    memcpy(own_a, a, a_bytes);
+    memcpy(own_b, b, b_bytes);
     for (size_t plane = 0; plane < planes; plane++) {
         uint16_t wide_a[16] = {0}, wide_b[16] = {0};
         for (size_t i = plane; i < a_bytes; i += planes)
-            wide_a[i / planes] = (uint16_t)(sim_bits(((const int8_t *)a)[i]) >> 16);
+            wide_a[i / planes] = (uint16_t)(sim_bits(own_a[i]) >> 16);
         for (size_t i = plane; i < b_bytes; i += planes)
-            wide_b[i / planes] = (uint16_t)(sim_bits(((const int8_t *)b)[i]) >> 16);
+            wide_b[i / planes] = (uint16_t)(sim_bits(own_b[i]) >> 16);
         sim_matrix(twin, false, wide_a, sizeof wide_a, wide_b, sizeof wide_b, added, sum_bytes);
     }
     memcpy(totals, sums, sum_bytes);
