@@ -6,11 +6,12 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from unmoat import __version__
 
-_OPTIONAL = ("torch", "transformers", "accelerate")
+_OPTIONAL = ("torch", "transformers", "accelerate", "huggingface_hub")
 _LLAMAS = ("llama-3-8b", "smollm2-135m", "tiny")
 
 
@@ -177,6 +178,40 @@ def _add_bench(commands: Any) -> None:
     _add_train_bench(suites)
 
 
+def _add_checkpoint_commands(commands: Any) -> None:
+    source = "a folder, a safetensors file or a hub name"
+    destination = "a new folder, or a new file that ends in .safetensors"
+    dtypes = ("bfloat16", "float16", "float32")
+
+    quantize = _add_command(commands, "quantize", "quantize", "quantise a checkpoint")
+    quantize.add_argument("source", metavar="SRC", help=source)
+    quantize.add_argument("destination", metavar="DST", type=Path, help=destination)
+    quantize.add_argument(
+        "--format", choices=("nf4", "fp4", "mxfp4"), help="(default: nf4; for GPT-OSS, mxfp4)"
+    )
+    quantize.add_argument("--block", type=_positive, help="weights to a scale (default: 64)")
+    quantize.add_argument("--nested", action="store_true", help="quantise the scales too")
+    quantize.add_argument(
+        "--skip", type=_list_of(str), default=[], metavar="MODULE,...", help="leave these dense too"
+    )
+
+    dequantize = _add_command(commands, "dequantize", "dequantize", "decode a checkpoint")
+    dequantize.add_argument("source", metavar="SRC", help=source)
+    dequantize.add_argument("destination", metavar="DST", type=Path, help=destination)
+    dequantize.add_argument("--dtype", choices=dtypes, help="(default: the original's)")
+
+    merge = _add_command(commands, "merge", "merge", "merge a LoRA adapter into its decoded base")
+    merge.add_argument("base", metavar="BASE", help=source)
+    merge.add_argument("adapter", metavar="ADAPTER", help="a folder or a hub name")
+    merge.add_argument("destination", metavar="DST", type=Path, help=destination)
+    merge.add_argument("--dtype", choices=dtypes, help="(default: bfloat16, or BASE's float16)")
+
+    inspect = _add_command(commands, "inspect", "inspect", "list each weight's format and size")
+    inspect.add_argument("source", metavar="SRC", help=source)
+    inspect.add_argument("--against", metavar="ORIGINAL", help="add the errors against this")
+    inspect.add_argument("--json", action="store_true", help="print JSON")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="unmoat", description="Fast 4-bit kernels for CPUs and GPUs.")
     parser.add_argument("--version", action="version", version=f"unmoat {__version__}")
@@ -196,6 +231,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     _add_device_options(generate)
 
+    _add_checkpoint_commands(commands)
     _add_bench(commands)
     return parser
 
@@ -206,6 +242,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = importlib.import_module(f"{__name__}.{arguments.module}").run(arguments)
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except Exception as error:
         if os.environ.get("UNMOAT_TRACEBACK"):
             raise
