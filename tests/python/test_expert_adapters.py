@@ -70,8 +70,10 @@ def test_adapters_train_and_save_as_on_the_decoded_model(folder, device, tmp_pat
     assert same_bits(logits(loaded), logits(models[0]))
     with loaded.disable_adapter():
         assert same_bits(logits(loaded), logits(from_pretrained(folder, device)))
-    with pytest.raises(ValueError, match="cannot be merged into packed experts"):
-        copy.deepcopy(loaded).merge_and_unload()
+    with pytest.raises(ValueError, match="cannot be merged into packed weights"):
+        loaded.merge_adapter()
+    merged = copy.deepcopy(loaded).merge_and_unload()
+    assert relative_error(logits(merged), logits(models[0])) <= 1e-5
     assert set(loaded.unload().state_dict()) == set(from_pretrained(folder, device).state_dict())
     decoded = from_pretrained(folder, device).dequantize()
     merged = peft.PeftModel.from_pretrained(decoded, tmp_path / "0").merge_and_unload()

@@ -51,7 +51,7 @@ def _make(
 ) -> list[Array]:
     if not changes:
         return [checked(weight, layout.dense_values(weight, dtype))]
-    values = np.require(layout.dense_values(weight, "float32"), np.float32, "CW")
+    values = np.require(layout.dense_values(weight, "float32"), np.float32, ["C", "W"])
     with np.errstate(all="ignore"):  # the result is checked
         for change in changes:
             change(values)

@@ -1,6 +1,7 @@
 """Finds a checkpoint's files, checks them, and maps their tensors."""
 
 import json
+import logging
 import math
 import mmap
 import os
@@ -118,7 +119,7 @@ def _download(name: str, stem: str) -> Path:
         raise FileNotFoundError(f"there is no file or folder {name}")
     import huggingface_hub as hub
 
-    hub.logging.set_verbosity_error()
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     if not os.isatty(2):
         hub.utils.disable_progress_bars()  # type: ignore[attr-defined]
     small = ("*.json", "*.txt", "*.model", "*.spm", "*.jinja", "*.tiktoken", "*.py", "LICENSE*")

@@ -202,12 +202,6 @@ def read_record(model: Any) -> dict[str, PackedExperts]:
     return layers
 
 
-def dequantize_experts(model: Any, dtype: torch.dtype | None) -> None:
-    for name, layer in packed_layers(model).items():
-        model.set_submodule(name, _fused.dense_replacement(layer, dtype))
-    write_record(model)
-
-
 def raise_first(faults: list[str]) -> None:
     if faults:
         more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""

@@ -25,6 +25,14 @@ from unmoat.torch._product import (
 _SCALES = ("scales", "nested_scales", "nested_offset", "nested_map")
 
 
+class Params4bit(nn.Parameter):
+    """Codes labelled as 16-bit floats. peft widens every such parameter of any other name."""
+
+
+def _frozen(codes: Tensor) -> nn.Parameter:
+    return (Params4bit if codes.element_size() == 2 else nn.Parameter)(codes, requires_grad=False)
+
+
 class Linear4bit(nn.Linear):
     """A linear layer with a frozen 4-bit weight, and bitsandbytes' arguments and state dict.
 
@@ -34,6 +42,7 @@ class Linear4bit(nn.Linear):
 
     # The addresses, sizes and encoding that a descriptor was made from, and the descriptor.
     _cached: tuple[tuple[Any, ...], _native._Descriptor] | None = None
+    _replaces_conv1d = False
 
     def __init__(
         self,
@@ -179,7 +188,7 @@ class Linear4bit(nn.Linear):
     @torch.inference_mode(False)
     def _adopt(self, q: Quantized, storage: torch.dtype) -> None:
         """Takes the tensors of `q` as the weight, with no copy."""
-        self.weight = nn.Parameter(_checkpoint.label_codes(q.data, storage), requires_grad=False)
+        self.weight = _frozen(_checkpoint.label_codes(q.data, storage))
         for name in _SCALES:
             self._buffers[name] = getattr(q, name)
         self.quant_type, self.blocksize, self.quant_storage = q.format, q.block, storage
@@ -258,7 +267,7 @@ class Linear4bit(nn.Linear):
             return
         # Own the memory, and keep its address where it fits: a captured graph may hold it.
         data, *scales = map(_copy_into, old_parts, self._parts())
-        self.weight = data if isinstance(data, nn.Parameter) else nn.Parameter(data, False)
+        self.weight = data if isinstance(data, nn.Parameter) else _frozen(data)
         self._buffers.update(zip(_SCALES, scales, strict=True))
 
 

@@ -33,7 +33,7 @@ _READ_BY_OWNER = (
 def install() -> None:
     """Makes transformers use our layers for bitsandbytes' 4-bit formats and for MXFP4.
 
-    It also lets peft put LoRA adapters on packed experts.
+    It also lets peft train adapters on them and merge those, with no need for bitsandbytes.
     """
     from unmoat.torch._transformers import register
 
@@ -169,7 +169,9 @@ def register_with_peft() -> None:
 
         register()
     except (AttributeError, ImportError) as error:
-        warnings.warn(f"this peft cannot put adapters on packed experts: {error}", stacklevel=3)
+        warnings.warn(
+            f"this peft cannot merge into packed layers, or adapt experts: {error}", stacklevel=3
+        )
 
 
 def _avoid_fused_encoders(model: nn.Module) -> None:
@@ -226,5 +228,5 @@ def empty_replacement(module: Any) -> Linear4bit:
     """A Linear4bit with the shape, bias and mode of `module`, and no weight yet."""
     n, k = dense_weight(module, module.weight).shape
     layer = Linear4bit(k, n, bias=False, device="meta")
-    layer.bias = module.bias
+    layer.bias, layer._replaces_conv1d = module.bias, not isinstance(module, nn.Linear)
     return layer.train(module.training)

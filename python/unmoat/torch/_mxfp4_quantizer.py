@@ -10,8 +10,10 @@ from transformers.quantizers.quantizers_utils import should_convert_module
 from transformers.utils import is_kernels_available
 
 from unmoat.torch import _fused
-from unmoat.torch._expert_loader import ExpertLoader, Operation, dequantize_experts, raise_first
+from unmoat.torch._dense import decoding
+from unmoat.torch._expert_loader import ExpertLoader, Operation, raise_first
 from unmoat.torch._experts import Encoding
+from unmoat.torch._marks import mark_4bit, unmark
 
 _ENCODING = Encoding.checked("mxfp4", None, False)
 _BYTES_PER_WEIGHT = 17 / 32
@@ -89,8 +91,10 @@ class Mxfp4Quantizer(HfQuantizer):  # type: ignore[misc]
                     f"{key}: it has shape {list(tensor.shape)}; the model needs {list(shape)}"
                 )
         raise_first(self._faults)
+        mark_4bit(model)
         return model
 
     def _dequantize(self, model: Any, dtype: torch.dtype | None = None) -> Any:
-        dequantize_experts(model, dtype)
+        with decoding(model, dtype):
+            unmark(model)
         return model

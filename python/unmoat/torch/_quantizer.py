@@ -12,12 +12,13 @@ from transformers.core_model_loading import WeightConverter
 from transformers.quantizers.quantizer_bnb_4bit import Bnb4BitHfQuantizer
 from transformers.quantizers.quantizers_utils import should_convert_module
 
-from unmoat._operations import dequantize, quantize
+from unmoat._operations import quantize
 from unmoat._quantized import Quantized
 from unmoat.torch import _checkpoint, _expert_loader, _fused
+from unmoat.torch._dense import decoding
 from unmoat.torch._expert_loader import ExpertLoader, Operation
 from unmoat.torch._experts import Encoding
-from unmoat.torch._linear import Linear4bit
+from unmoat.torch._marks import mark_4bit, unmark
 from unmoat.torch._models import (
     dense_weight,
     empty_replacement,
@@ -41,7 +42,6 @@ class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
         super().__init__(quantization_config, **options)
         self._dtypes: dict[str, torch.dtype] = {}  # of each layer that is due to be 4-bit
         self._arrived: dict[str, tuple[Quantized, torch.dtype]] = {}
-        self._transposed: set[str] = set()
         self._faults: list[str] = []
         self._experts, self._packs_experts = ExpertLoader(self._faults), packs_experts
 
@@ -153,8 +153,6 @@ class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
         model.set_submodule(name, layer)
         # The scales wait until the end, because the loader clears non-persistent buffers.
         self._arrived[name] = (q, storage)
-        if not isinstance(module, nn.Linear):
-            self._transposed.add(name)
         return codes
 
     def _process_model_after_weight_loading(self, model: Any, **_: Any) -> Any:
@@ -169,22 +167,12 @@ class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
         self._experts.finish(model)
         _expert_loader.raise_first(self._faults)
         _expert_loader.write_record(model)
+        mark_4bit(model)
         return model
 
     def _dequantize(self, model: Any, dtype: torch.dtype | None = None) -> Any:
-        from transformers.pytorch_utils import Conv1D
-
-        _expert_loader.dequantize_experts(model, dtype)
-        for name, layer in list(model.named_modules()):
-            if isinstance(layer, Linear4bit):
-                weight = dequantize(layer.quantized(), dtype)
-                with torch.device("meta"):
-                    if name in self._transposed:
-                        dense, weight = Conv1D(*weight.shape), weight.T.contiguous()
-                    else:
-                        dense = nn.Linear(layer.in_features, layer.out_features)
-                dense.weight, dense.bias = nn.Parameter(weight), layer.bias
-                model.set_submodule(name, dense.train(layer.training))
+        with decoding(model, dtype):
+            unmark(model)
         return model
 
     @property

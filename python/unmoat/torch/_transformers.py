@@ -17,6 +17,7 @@ from unmoat._experts import describe_gating
 from unmoat.torch import _expert_loader, _fused, _original
 from unmoat.torch._experts import Encoding, PackedExperts
 from unmoat.torch._linear import Linear4bit
+from unmoat.torch._marks import mark_4bit
 from unmoat.torch._models import register_with_peft
 from unmoat.torch._mxfp4_quantizer import Mxfp4Quantizer, choose_quantizer
 from unmoat.torch._quantizer import Quantizer
@@ -79,7 +80,8 @@ def record_quantization(model: Any, encoding: Encoding, skip: list[str] | None) 
         quantizer = Quantizer(config.quantization_config)
     if experts:
         _expert_loader.drop_conversions(model)
-        model.hf_quantizer = quantizer  # for dequantize(), the way to merge an adapter
+        model.hf_quantizer = quantizer  # for dequantize()
+    mark_4bit(model)
 
 
 def _read_config(source: str | os.PathLike[str], hub_options: dict[str, Any]) -> dict[str, Any]:
