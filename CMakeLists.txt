@@ -47,6 +47,7 @@ add_library(unmoat_objects OBJECT
   src/device/operation.c
   src/device/scan.c
   src/quant/api.c
+  src/quant/blockwise_api.c
   src/quant/cast_api.c
   src/quant/codebook.c
   src/quant/mx_reference.c
@@ -59,6 +60,8 @@ add_library(unmoat_objects OBJECT
   src/int8/codec_api.c
   src/int8/linear_api.c
   src/int8/reference.c
+  src/optim/api.c
+  src/optim/reference.c
   src/moe/api.c
   src/moe/checks.c
   src/moe/grouped_api.c

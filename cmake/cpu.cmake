@@ -15,6 +15,7 @@ target_sources(unmoat_objects PRIVATE
   src/linear/cpu/many.c
   src/linear/cpu/table.c
   src/int8/cpu/table.c
+  src/optim/cpu/table.c
   src/moe/cpu/combine.c
   src/moe/cpu/grouped.c
   src/moe/cpu/moe.c
@@ -33,9 +34,13 @@ endfunction()
 unmoat_isa_sources("" src/quant/cpu/portable.c src/linear/cpu/portable.c)
 # GCC makes vectors of choices between floats only if it need not keep their exceptions.
 unmoat_isa_sources("-fno-trapping-math" src/moe/cpu/gates.c)
+# And of square roots only if they need not set errno.
+set(plain_loops -fno-trapping-math -fno-math-errno)
+unmoat_isa_sources("${plain_loops}" src/quant/cpu/blockwise_portable.c src/optim/cpu/portable.c)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(avx2 -mavx2 -mfma -mf16c)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  unmoat_isa_sources("${avx2};${plain_loops}" src/quant/cpu/blockwise_avx2.c src/optim/cpu/avx2.c)
   unmoat_isa_sources("${avx2}" src/quant/cpu/avx2.c src/linear/cpu/avx2.c
                      src/linear/cpu/avx2_integer.c)
   unmoat_isa_sources("${avx512}" src/quant/cpu/avx512.c src/linear/cpu/avx512.c)

@@ -6,6 +6,9 @@ set(UNMOAT_PORTABLE_KERNELS
   src/moe/gpu/kernels/route.c
   src/moe/gpu/kernels/sort.c
   src/device/kernels/memory.c
+  src/optim/gpu/kernels/step_8bit.c
+  src/optim/gpu/kernels/step_32bit.c
+  src/quant/gpu/kernels/blockwise.c
   src/quant/gpu/kernels/convert.c
   src/quant/gpu/kernels/dequantize.c
   src/quant/gpu/kernels/nest.c
@@ -78,6 +81,8 @@ target_sources(unmoat_objects PRIVATE
   src/device/library.c
   src/device/modules.c
   src/device/startup.c
+  src/optim/gpu/launch.c
+  src/quant/gpu/blockwise.c
   src/quant/gpu/convert.c
   src/quant/gpu/launch.c
   src/int8/gpu/codec.c

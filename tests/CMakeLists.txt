@@ -13,6 +13,7 @@ unmoat_add_test(conversion_refusals)
 unmoat_add_test(exact_mean)
 unmoat_add_test(expert_refusals)
 unmoat_add_test(floats)
+unmoat_add_test(optimizer_refusals)
 unmoat_add_test(refusals)
 unmoat_add_test(small_floats)
 # Otherwise ASan ends the process where an allocation should fail.

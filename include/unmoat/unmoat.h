@@ -2,12 +2,14 @@
 #ifndef UNMOAT_H
 #define UNMOAT_H
 
+#include "blockwise.h"
 #include "core.h"
 #include "device.h"
 #include "int8.h"
 #include "linear.h"
 #include "moe.h"
 #include "opencl.h"
+#include "optim.h"
 #include "quant.h"
 
 #endif

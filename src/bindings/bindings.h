@@ -9,6 +9,7 @@
 
 extern PyMethodDef um_py_device_methods[];
 extern PyMethodDef um_py_operation_methods[];
+extern PyMethodDef um_py_optimizer_methods[];
 extern PyMethodDef um_py_expert_methods[];
 
 /* Sets the exception for a failed call of this thread, and returns NULL. */

@@ -55,6 +55,7 @@ PyMODINIT_FUNC PyInit__native(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module && add_exceptions(module) &&
         PyModule_AddFunctions(module, um_py_device_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_optimizer_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_operation_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_expert_methods) == 0 &&
         PyModule_AddStringConstant(module, "version", um_version()) == 0)

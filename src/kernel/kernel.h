@@ -9,7 +9,7 @@
  *   um_thread, um_block, um_blocks, um_barrier (which orders shared memory)
  *   um_exchange(value, mask)   from lane ^ mask, for mask < UM_EXCHANGE_WIDTH; the wave calls it
  *   um_f32_bits, um_bits_f32, um_fma, um_fmax, um_fabs, um_reciprocal (IEEE), um_exp (approximate)
- *   um_f16_to_f32, um_pack_f16
+ *   um_sqrt (within 3 ulps), um_f16_to_f32, um_pack_f16
  *   the matrix tile, if UM_HAS_TILE: see tile.h
  *
  * and, where it announces them, faster forms of the primitives below. No product is fused or

@@ -5,7 +5,8 @@
 #include <float.h>
 #include <math.h>
 
-#include "core/floats.h"
+#include "core/scalars.h"
+#include "quant/blockwise_job.h"
 #include "quant/codebook.h"
 #include "quant/exact_mean.h"
 #include "quant/small_floats.h"
@@ -13,14 +14,12 @@
 static const float nf4_cuts[] = {UM_NF4_CUTS}, fp4_cuts[] = {UM_FP4_CUTS};
 static const uint8_t fp4_codes[] = {UM_FP4_CODES};
 
-static float flush(float value) { return fabsf(value) < FLT_MIN ? copysignf(0, value) : value; }
-
 static float widen_scale(float scale, float value) {
-    float magnitude = fabsf(flush(value));
+    float magnitude = fabsf(um_flush(value));
     return magnitude > scale ? magnitude : scale;
 }
 
-static float normalise(float value, float scale) { return flush(flush(value) * flush(1 / scale)); }
+static float normalise(float value, float scale) { return um_multiply_flushed(value, 1 / scale); }
 
 static int cuts_below(const float *cuts, int count, float value) {
     int below = 0;
@@ -37,7 +36,7 @@ static int encode(int32_t format, float value) {
 
 /* The nearest of 256 ascending values; a tie goes to the even code. The searches take each step
  * together, since one alone would wait on every load. */
-static void encode_nested(const float *map, const float *values, int64_t count, uint8_t *codes) {
+static void encode_nearest(const float *map, const float *values, int64_t count, uint8_t *codes) {
     float cuts[256] = {[255] = NAN};
     for (int i = 0; i < 255; i++)
         cuts[i] = (map[i] + map[i + 1]) * 0.5f;
@@ -47,6 +46,26 @@ static void encode_nested(const float *map, const float *values, int64_t count, 
             codes[i] = (uint8_t)(codes[i] + (cuts[codes[i] + step - 1] < values[i]) * step);
     for (int64_t i = 0; i < count; i++)
         codes[i] = (uint8_t)(codes[i] + (cuts[codes[i]] == values[i]) * (codes[i] % 2));
+}
+
+static uint8_t with_sign_of(const float *map, uint8_t code, float value) {
+    const int beside = signbit(value) ? code - 1 : code + 1;
+    if (isnan(value) || beside < 0 || beside > 255 || !signbit(map[code]) == !signbit(value))
+        return code;
+    return !signbit(map[beside]) == !signbit(value) ? (uint8_t)beside : code;
+}
+
+float um_encode_with_map(const float *map, bool keeps_sign, const float *values, int count,
+                         int block, uint8_t *codes) {
+    float scale = count < block ? 0 : -FLT_MAX, normalised[UM_BLOCKWISE_CHUNK];
+    for (int i = 0; i < count; i++)
+        scale = widen_scale(scale, values[i]);
+    for (int i = 0; i < count; i++)
+        normalised[i] = normalise(values[i], scale);
+    encode_nearest(map, normalised, count, codes);
+    for (int i = 0; i < count && keeps_sign; i++)
+        codes[i] = with_sign_of(map, codes[i], normalised[i]);
+    return scale;
 }
 
 static const float *nested_map(const um_packed *packed) {
@@ -102,14 +121,11 @@ void um_quantize_scale_group(const um_quantize_job *job, const float *scales, in
     uint8_t *codes = um_buffer_pointer(packed->scales);
     int64_t first = group * UM_NESTED_BLOCK, end = um_min(packed->blocks, first + UM_NESTED_BLOCK);
 
-    float scale = end < first + UM_NESTED_BLOCK ? 0 : -FLT_MAX;
-    for (int64_t i = first; i < end; i++)
-        scale = widen_scale(scale, scales[i] - offset);
     float values[UM_NESTED_BLOCK];
     for (int64_t i = first; i < end; i++)
-        values[i - first] = normalise(scales[i] - offset, scale);
-    encode_nested(nested_map(packed), values, end - first, codes + first);
-    ((float *)um_buffer_pointer(packed->nested_scales))[group] = scale;
+        values[i - first] = scales[i] - offset;
+    ((float *)um_buffer_pointer(packed->nested_scales))[group] = um_encode_with_map(
+        nested_map(packed), false, values, (int)(end - first), UM_NESTED_BLOCK, codes + first);
 }
 
 int64_t um_quantize_scales_bytes(const um_job *job) {
@@ -148,5 +164,29 @@ um_status um_dequantize_reference(const um_job *job) {
     void *out = um_buffer_pointer(dequantize->out);
     for (int64_t i = 0; i < dequantize->packed.count; i++)
         um_store_float(out, dequantize->dtype, i, um_packed_value(&dequantize->packed, i));
+    return UM_OK;
+}
+
+um_status um_blockwise_reference(const um_job *base) {
+    const um_blockwise_job *job = (const um_blockwise_job *)base;
+    const int32_t dtype = job->args.dtype, block = 1 << job->args.block_shift;
+    const float *map = um_buffer_pointer(job->map);
+    void *array = um_buffer_pointer(job->values);
+    uint8_t *codes = um_buffer_pointer(job->codes);
+    float *scales = um_buffer_pointer(job->scales), values[UM_BLOCKWISE_CHUNK];
+    if (job->decodes) {
+        for (int64_t i = 0; i < job->args.count; i++)
+            um_store_float(array, dtype, i, map[codes[i]] * scales[i / block]);
+        return UM_OK;
+    }
+    for (int64_t first = 0; first < job->args.count; first += block) {
+        const int count = (int)um_min(block, job->args.count - first);
+        for (int i = 0; i < count; i++) {
+            values[i] = um_load_float(array, dtype, first + i);
+            if (!isfinite(values[i]) && job->non_finite.base)
+                *(int32_t *)um_buffer_pointer(job->non_finite) = 1;
+        }
+        scales[first / block] = um_encode_with_map(map, false, values, count, block, codes + first);
+    }
     return UM_OK;
 }

@@ -13,6 +13,11 @@ float um_packed_value(const um_packed *packed, int64_t index);
  * Sets *non_finite if it met a NaN or an infinity. */
 float um_quantize_block(const um_quantize_job *job, int64_t block, bool *non_finite);
 
+/* Encodes one block of the 8-bit blockwise format, of which `count` values exist, and returns its
+ * scale. With `keeps_sign`, a value whose nearest entry has the other sign takes the next one. */
+float um_encode_with_map(const float *map, bool keeps_sign, const float *values, int count,
+                         int block, uint8_t *codes);
+
 /* Encodes group `group` of 256 f32 scales into the job's scales and nested_scales. `scales` has
  * those of all blocks, and nested_offset is already set. */
 void um_quantize_scale_group(const um_quantize_job *job, const float *scales, int64_t group);

@@ -1,6 +1,7 @@
 # The cases, apart from any copy of the library, so that the simulator's programs can link them too.
 add_library(unmoat_conformance OBJECT
   array.c
+  blockwise.c
   cast.c
   conformance.c
   dequantize.c
@@ -16,6 +17,7 @@ add_library(unmoat_conformance OBJECT
   moe.c
   moe_answers.c
   moe_cases.c
+  optimizer.c
   packed.c
   placement.c
   product.c

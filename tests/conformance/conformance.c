@@ -82,6 +82,8 @@ int um_conformance_main(int argc, char **argv) {
     test_dequantize(&suite);
     test_cast(&suite);
     test_swizzle(&suite);
+    test_blockwise(&suite);
+    test_optimizer(&suite);
     test_linear(&suite);
     test_int8_codec(&suite);
     test_int8_linear(&suite);

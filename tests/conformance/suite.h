@@ -76,6 +76,8 @@ void test_quantize(test_suite *suite);
 void test_dequantize(test_suite *suite);
 void test_cast(test_suite *suite);
 void test_swizzle(test_suite *suite);
+void test_blockwise(test_suite *suite);
+void test_optimizer(test_suite *suite);
 void test_linear(test_suite *suite);
 void test_int8_codec(test_suite *suite);
 void test_int8_linear(test_suite *suite);

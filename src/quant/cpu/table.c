@@ -1,3 +1,4 @@
+#include "quant/blockwise_job.h"
 #include "quant/cpu/codec.h"
 #include "quant/reference.h"
 
@@ -31,5 +32,14 @@ const um_kernel um_dequantize_cpu_kernels[] = {
 #endif
     {.name = "q4_portable", .run = um_dequantize_portable},
     {.name = "reference", .run = um_dequantize_reference},
+    {0},
+};
+
+const um_kernel um_blockwise_cpu_kernels[] = {
+#if defined(__x86_64__)
+    {.name = "blockwise_avx2", .needs = UM_AVX2, .run = um_blockwise_avx2},
+#endif
+    {.name = "blockwise_portable", .run = um_blockwise_portable},
+    {.name = "reference", .run = um_blockwise_reference},
     {0},
 };

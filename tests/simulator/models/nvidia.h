@@ -16,6 +16,7 @@ UM_INLINE float um_fmax(float a, float b) { return a != a || a < b ? b : a; }
 UM_INLINE float um_fabs(float value) { return fabsf(value); }
 UM_INLINE float um_reciprocal(float value) { return 1 / value; }
 UM_INLINE float um_quick_reciprocal(float value) { return 1 / value; }
+UM_INLINE float um_sqrt(float value) { return sqrtf(value); }
 UM_INLINE float um_exp(float value) { return exp2f(value * UM_LOG2_E); }
 UM_INLINE float um_f16_to_f32(uint16_t bits) { return sim_widen(true, bits); }
 

@@ -17,6 +17,7 @@ typedef uint16_t half;
 #define fma fmaf
 #define fmax fmaxf
 #define fabs fabsf
+#define sqrt sqrtf
 #define exp2 exp2f
 #define vload_half(index, from) sim_widen(true, (from)[index])
 #define vstore_half_rte(value, index, to) ((to)[index] = sim_narrow(true, value))
