@@ -1,6 +1,7 @@
 """Fast 4-bit kernels for NumPy, PyTorch, CuPy and JAX arrays."""
 
 from unmoat._array import Array
+from unmoat._blockwise import dequantize_blockwise, quantize_blockwise
 from unmoat._conversions import cast, swizzle_scales, unswizzle_scales
 from unmoat._experts import grouped_linear, moe, route
 from unmoat._kernels import kernels, last_kernel
@@ -18,12 +19,14 @@ __all__ = [
     "__version__",
     "cast",
     "dequantize",
+    "dequantize_blockwise",
     "grouped_linear",
     "kernels",
     "last_kernel",
     "linear",
     "moe",
     "quantize",
+    "quantize_blockwise",
     "route",
     "swizzle_scales",
     "to_device",

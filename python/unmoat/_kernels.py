@@ -6,6 +6,8 @@ from unmoat._formats import check_choice
 OPERATIONS = {
     "quantize": _native.quantize_kernel_name,
     "dequantize": _native.dequantize_kernel_name,
+    "quantize_blockwise": _native.blockwise_kernel_name,
+    "dequantize_blockwise": _native.blockwise_kernel_name,
     "linear": _native.linear_kernel_name,
     "route": _native.route_kernel_name,
     "grouped_linear": _native.grouped_linear_kernel_name,

@@ -86,16 +86,11 @@ static PyObject *blockwise_kernel_name(PyObject *module, PyObject *args) {
     return um_py_kernel_name(args, um_blockwise_kernel_name);
 }
 
-static PyObject *optimizer_kernel_name(PyObject *module, PyObject *args) {
-    return um_py_kernel_name(args, um_optimizer_kernel_name);
-}
-
 PyMethodDef um_py_optimizer_methods[] = {
     {"quantize_blockwise", quantize_blockwise, METH_VARARGS, NULL},
     {"dequantize_blockwise", dequantize_blockwise, METH_VARARGS, NULL},
     {"optimizer_step", optimizer_step, METH_VARARGS, NULL},
     {"dynamic_map", dynamic_map, METH_VARARGS, NULL},
     {"blockwise_kernel_name", blockwise_kernel_name, METH_VARARGS, NULL},
-    {"optimizer_kernel_name", optimizer_kernel_name, METH_VARARGS, NULL},
     {0},
 };

@@ -16,8 +16,10 @@ __all__ = ["calls", "declined", "disable", "enable", "is_enabled", "register", "
 
 # The modules of this package that declare hooks.
 _MODULES = [
+    "blockwise",
     "four_bit",
     "matmul",
+    "optimizers",
 ]
 
 

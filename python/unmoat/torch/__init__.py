@@ -1,7 +1,8 @@
 """4-bit layers for PyTorch, and their way into transformers."""
 
+from unmoat.torch import optim
 from unmoat.torch._experts import PackedExperts
 from unmoat.torch._linear import Linear4bit
 from unmoat.torch._models import install, load, quantize_model
 
-__all__ = ["Linear4bit", "PackedExperts", "install", "load", "quantize_model"]
+__all__ = ["Linear4bit", "PackedExperts", "install", "load", "optim", "quantize_model"]

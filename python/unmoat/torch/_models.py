@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from unmoat import _dtypes, _native
 from unmoat._frameworks.torch import from_torch_device
 from unmoat._operations import quantize
-from unmoat.torch import _fused
+from unmoat.torch import _fused, _trainer
 from unmoat.torch._experts import PROJECTIONS, Encoding, PackedExperts
 from unmoat.torch._linear import Linear4bit
 
@@ -33,11 +33,13 @@ _READ_BY_OWNER = (
 def install() -> None:
     """Makes transformers use our layers for bitsandbytes' 4-bit formats and for MXFP4.
 
-    It also lets peft train adapters on them and merge those, with no need for bitsandbytes.
+    It also lets peft train adapters on them and merge those, and gives Trainer our optimizers,
+    with no need for bitsandbytes.
     """
     from unmoat.torch._transformers import register
 
     register()
+    _trainer.register()
     register_with_peft()
 
 
