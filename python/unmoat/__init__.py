@@ -1,5 +1,6 @@
 """Fast 4-bit kernels for NumPy, PyTorch, CuPy and JAX arrays."""
 
+from unmoat import int8
 from unmoat._array import Array
 from unmoat._blockwise import dequantize_blockwise, quantize_blockwise
 from unmoat._conversions import cast, swizzle_scales, unswizzle_scales
@@ -21,6 +22,7 @@ __all__ = [
     "dequantize",
     "dequantize_blockwise",
     "grouped_linear",
+    "int8",
     "kernels",
     "last_kernel",
     "linear",

@@ -1,6 +1,6 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
-add_library(unmoat_python MODULE arguments.c devices.c experts.c module.c operations.c
+add_library(unmoat_python MODULE arguments.c devices.c experts.c int8.c module.c operations.c
                                  optimizers.c request.c)
 target_include_directories(unmoat_python SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_compile_definitions(unmoat_python PRIVATE Py_LIMITED_API=0x030B0000)

@@ -17,6 +17,7 @@ __all__ = ["calls", "declined", "disable", "enable", "is_enabled", "register", "
 # The modules of this package that declare hooks.
 _MODULES = [
     "blockwise",
+    "eight_bit",
     "four_bit",
     "matmul",
     "optimizers",

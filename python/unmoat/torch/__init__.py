@@ -1,8 +1,17 @@
-"""4-bit layers for PyTorch, and their way into transformers."""
+"""4-bit and 8-bit layers for PyTorch, and their way into transformers."""
 
 from unmoat.torch import optim
 from unmoat.torch._experts import PackedExperts
+from unmoat.torch._int8_linear import Linear8bitLt
 from unmoat.torch._linear import Linear4bit
 from unmoat.torch._models import install, load, quantize_model
 
-__all__ = ["Linear4bit", "PackedExperts", "install", "load", "optim", "quantize_model"]
+__all__ = [
+    "Linear4bit",
+    "Linear8bitLt",
+    "PackedExperts",
+    "install",
+    "load",
+    "optim",
+    "quantize_model",
+]

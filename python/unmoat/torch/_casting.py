@@ -1,7 +1,9 @@
-"""Keeps casts such as `.half()` away from codes and scales."""
+"""How codes and scales are moved and loaded, and kept from casts such as `.half()`."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
+import torch
 from torch import Tensor
 
 
@@ -18,3 +20,22 @@ def sparing(
         return fn(tensor)
 
     return apply
+
+
+def copy_into(old: Tensor | None, new: Tensor | None) -> Any:
+    if new is None:
+        return None
+    if old is None or (old.shape, old.dtype) != (new.shape, new.dtype):
+        with torch.inference_mode(False):
+            return new.detach().clone()
+    with torch.no_grad():
+        return old.copy_(new)
+
+
+def names_a_device(fn: Callable[[Tensor], Tensor]) -> bool:
+    """Tells `.to(device)` from `.half()` and `.to_empty()`: only it copies a meta tensor's data."""
+    try:
+        fn(torch.empty(1, device="meta"))
+    except RuntimeError as error:
+        return isinstance(error, NotImplementedError)
+    return False

@@ -8,12 +8,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from unmoat import _dtypes, int8
 from unmoat._operations import dequantize
 from unmoat.torch import _fused
 from unmoat.torch._experts import PROJECTIONS, PackedExperts
+from unmoat.torch._int8_linear import Linear8bitLt
 from unmoat.torch._linear import Linear4bit
 
-PACKED_LINEAR = (Linear4bit,)
+PACKED_LINEAR = (Linear4bit, Linear8bitLt)
 PACKED = (*PACKED_LINEAR, PackedExperts)
 
 
@@ -23,7 +25,14 @@ def holds_packed(model: nn.Module) -> bool:
 
 def decoded_weight(layer: Any, dtype: torch.dtype | None = None) -> Tensor:
     """As [out, in]."""
-    weight: Tensor = dequantize(layer.quantized(), dtype)
+    weight: Tensor
+    if not isinstance(layer, Linear8bitLt):
+        weight = dequantize(layer.quantized(), dtype)
+    elif layer.has_fp16_weights:
+        name = _dtypes.float_name(dtype or layer.weight.dtype, "dtype")  # configs give strings
+        weight = layer.weight.detach().to(getattr(torch, name))
+    else:
+        weight = int8.dequantize(layer.quantized(), dtype or torch.float32)
     return weight
 
 

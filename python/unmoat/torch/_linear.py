@@ -14,7 +14,7 @@ from unmoat._formats import BITSANDBYTES_FORMATS, check_encoding
 from unmoat._operations import quantize
 from unmoat._quantized import Quantized, Stored
 from unmoat.torch import _checkpoint
-from unmoat.torch._casting import sparing
+from unmoat.torch._casting import copy_into, names_a_device, sparing
 from unmoat.torch._product import (
     describe_weight,
     direct_linear,
@@ -197,7 +197,7 @@ class Linear4bit(nn.Linear):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         weight = self.weight
-        if self._is_dense(weight) and not weight.is_meta and _names_a_device(fn):
+        if self._is_dense(weight) and not weight.is_meta and names_a_device(fn):
             dense = weight.data  # bitsandbytes' Params4bit would pack itself in `to`
             self._pack_from(dense.to(fn(dense.new_empty(0)).device))
         packed = () if self._is_dense(self.weight) else self._parts()
@@ -266,25 +266,6 @@ class Linear4bit(nn.Linear):
         if assign:
             return
         # Own the memory, and keep its address where it fits: a captured graph may hold it.
-        data, *scales = map(_copy_into, old_parts, self._parts())
+        data, *scales = map(copy_into, old_parts, self._parts())
         self.weight = data if isinstance(data, nn.Parameter) else _frozen(data)
         self._buffers.update(zip(_SCALES, scales, strict=True))
-
-
-def _copy_into(old: Tensor | None, new: Tensor | None) -> Any:
-    if new is None:
-        return None
-    if old is None or (old.shape, old.dtype) != (new.shape, new.dtype):
-        with torch.inference_mode(False):
-            return new.detach().clone()
-    with torch.no_grad():
-        return old.copy_(new)
-
-
-def _names_a_device(fn: Callable[[Tensor], Tensor]) -> bool:
-    """Tells `.to(device)` from `.half()` and `.to_empty()`: only it copies a meta tensor's data."""
-    try:
-        fn(torch.empty(1, device="meta"))
-    except RuntimeError as error:
-        return isinstance(error, NotImplementedError)
-    return False

@@ -16,11 +16,19 @@ _FLAGS = ("is_loaded_in_4bit", "is_loaded_in_8bit")
 
 
 def mark_4bit(model: Any) -> None:
+    _mark(model, "is_loaded_in_4bit")
+
+
+def mark_8bit(model: Any) -> None:
+    _mark(model, "is_loaded_in_8bit")
+
+
+def _mark(model: Any, flag: str) -> None:
     """Without the flag, peft's prepare_model_for_kbit_training skips gradient checkpointing."""
     if not holds_packed(model):
         return
     _count_weights()
-    model.is_loaded_in_4bit = True
+    setattr(model, flag, True)
     if "peft" in sys.modules:
         register_with_peft()
 

@@ -17,6 +17,7 @@ from unmoat._frameworks.torch import from_torch_device
 from unmoat._operations import quantize
 from unmoat.torch import _fused, _trainer
 from unmoat.torch._experts import PROJECTIONS, Encoding, PackedExperts
+from unmoat.torch._int8_linear import Linear8bitLt
 from unmoat.torch._linear import Linear4bit
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -31,7 +32,7 @@ _READ_BY_OWNER = (
 
 
 def install() -> None:
-    """Makes transformers use our layers for bitsandbytes' 4-bit formats and for MXFP4.
+    """Makes transformers use our layers for bitsandbytes' 4-bit and 8-bit formats, and MXFP4.
 
     It also lets peft train adapters on them and merge those, and gives Trainer our optimizers,
     with no need for bitsandbytes.
@@ -155,7 +156,7 @@ def _holds(model: nn.Module, kind: type) -> bool:
 def _finish(model: nn.Module) -> None:
     if _holds(model, PackedExperts):
         register_with_peft()
-    elif not _holds(model, Linear4bit):
+    elif not _holds(model, Linear4bit) and not _holds(model, Linear8bitLt):
         warnings.warn(
             f"no layer of this {type(model).__name__} was quantised; only fused experts are and, "
             "but for 'mxfp4', nn.Linear itself and Conv1D, unless they are tied or skipped",

@@ -4,7 +4,8 @@ A layer is replaced when its weight arrives, so the checkpoint's keys decide wha
 """
 
 import copy
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +14,6 @@ from transformers.quantizers.quantizer_bnb_4bit import Bnb4BitHfQuantizer
 from transformers.quantizers.quantizers_utils import should_convert_module
 
 from unmoat._operations import quantize
-from unmoat._quantized import Quantized
 from unmoat.torch import _checkpoint, _expert_loader, _fused
 from unmoat.torch._dense import decoding
 from unmoat.torch._expert_loader import ExpertLoader, Operation
@@ -28,6 +28,11 @@ from unmoat.torch._models import (
 )
 
 
+class Arrival(NamedTuple):
+    weight: Tensor
+    finish: Callable[[], None]  # gives its layer the scales, which the loader would have cleared
+
+
 class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
     """Inherits the choice of device and the memory estimates; never imports bitsandbytes.
 
@@ -35,21 +40,22 @@ class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
     """
 
     quantization_config: Any
+    _mark = staticmethod(mark_4bit)
 
     def __init__(
         self, quantization_config: Any, packs_experts: bool = False, **options: Any
     ) -> None:
         super().__init__(quantization_config, **options)
         self._dtypes: dict[str, torch.dtype] = {}  # of each layer that is due to be 4-bit
-        self._arrived: dict[str, tuple[Quantized, torch.dtype]] = {}
+        self._arrived: dict[str, Arrival] = {}
         self._faults: list[str] = []
         self._experts, self._packs_experts = ExpertLoader(self._faults), packs_experts
 
     def validate_environment(self, *_: Any, device_map: Any = None, **__: Any) -> None:
         if _offloaded(device_map) and not self.quantization_config.llm_int8_enable_fp32_cpu_offload:
             raise ValueError(
-                "the device map offloads modules to the CPU or disk, and 4-bit layers cannot be "
-                "offloaded; set llm_int8_enable_fp32_cpu_offload=True to leave those unquantised"
+                "the device map offloads modules to the CPU or disk, and quantised layers cannot "
+                "be offloaded; set llm_int8_enable_fp32_cpu_offload=True to leave those unquantised"
             )
 
     def _process_model_before_weight_loading(
@@ -123,51 +129,58 @@ class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
         try:
             if weight is None:
                 raise ValueError("its scales are there, but the weight is missing")
-            if self.pre_quantized and not entries:
+            if self._stays_dense(name, weight, entries):
                 dtype = self._dtypes.get(name, expected.dtype)
-                return _checked_dense(weight, expected).to(dtype)
+                return checked_dense(weight, expected).to(dtype)
             return self._replace(model, name, weight, entries)
         except (TypeError, ValueError) as error:
             # The loader would swallow it, and raise one that does not name the cause.
             self._faults.append(f"{key}: {error}")
             return torch.zeros_like(expected, device="cpu")
 
+    def _stays_dense(self, name: str, weight: Tensor, entries: dict[str, Tensor]) -> bool:
+        return bool(self.pre_quantized) and not entries
+
     def _replace(
         self, model: nn.Module, name: str, weight: Tensor, entries: dict[str, Tensor]
     ) -> Tensor:
-        config, module = self.quantization_config, model.get_submodule(name)
+        module = model.get_submodule(name)
         if not is_linear(module):
-            raise ValueError(f"it is 4-bit, but belongs to a {type(module).__name__}")
-        layer = empty_replacement(module)
+            raise ValueError(f"it is quantised, but belongs to a {type(module).__name__}")
+        layer, self._arrived[name] = self._make_layer(module, weight, entries)
+        # Or the loader would initialise the codes as if they were floats.
+        vars(layer)["_is_hf_initialized"] = True
+        model.set_submodule(name, layer)
+        return self._arrived[name].weight
+
+    def _make_layer(
+        self, module: Any, weight: Tensor, entries: dict[str, Tensor]
+    ) -> tuple[nn.Module, Arrival]:
+        config, layer = self.quantization_config, empty_replacement(module)
         if entries:
             storage = weight.dtype
             q = _checkpoint.read_entries(weight, entries, layer._shape(), weight.device)
         else:
             storage = config.bnb_4bit_quant_storage
-            dense = dense_weight(module, _checked_dense(weight, module.get_parameter("weight")))
+            dense = dense_weight(module, checked_dense(weight, module.get_parameter("weight")))
             q = quantize(dense, config.bnb_4bit_quant_type, nested=config.bnb_4bit_use_double_quant)
         codes = nn.Parameter(_checkpoint.label_codes(q.data, storage), requires_grad=False)
         layer.compute_dtype = config.bnb_4bit_compute_dtype
-        # Or the loader would initialise the codes as if they were floats.
-        vars(layer)["_is_hf_initialized"] = True
-        model.set_submodule(name, layer)
-        # The scales wait until the end, because the loader clears non-persistent buffers.
-        self._arrived[name] = (q, storage)
-        return codes
+        return layer, Arrival(codes, lambda: layer._adopt(q, storage))
 
     def _process_model_after_weight_loading(self, model: Any, **_: Any) -> Any:
         arrived, self._arrived = self._arrived, {}
-        for name, (q, storage) in arrived.items():
+        for name, (weight, finish) in arrived.items():
             layer = model.get_submodule(name)
-            if layer.weight.device != q.data.device:
-                self._faults.append(f"{name}.weight: a 4-bit layer cannot be offloaded")
-            layer._adopt(q, storage)
+            if layer.weight.device != weight.device:
+                self._faults.append(f"{name}.weight: a quantised layer cannot be offloaded")
+            finish()
             if layer.bias is not None and not getattr(layer.bias, "_is_hf_initialized", False):
                 nn.init.zeros_(layer.bias)  # the loader has reported it missing
         self._experts.finish(model)
         _expert_loader.raise_first(self._faults)
         _expert_loader.write_record(model)
-        mark_4bit(model)
+        self._mark(model)
         return model
 
     def _dequantize(self, model: Any, dtype: torch.dtype | None = None) -> Any:
@@ -180,7 +193,7 @@ class Quantizer(Bnb4BitHfQuantizer):  # type: ignore[misc]
         return True
 
 
-def _checked_dense(weight: Tensor, expected: Tensor) -> Tensor:
+def checked_dense(weight: Tensor, expected: Tensor) -> Tensor:
     """transformers checks no shapes while a quantiser is active."""
     if weight.shape != expected.shape or weight.is_floating_point() != expected.is_floating_point():
         raise ValueError(

@@ -16,13 +16,18 @@ from transformers.utils import find_adapter_config_file
 from unmoat._experts import describe_gating
 from unmoat.torch import _expert_loader, _fused, _original
 from unmoat.torch._experts import Encoding, PackedExperts
+from unmoat.torch._int8_quantizer import Int8Quantizer
 from unmoat.torch._linear import Linear4bit
 from unmoat.torch._marks import mark_4bit
 from unmoat.torch._models import register_with_peft
 from unmoat.torch._mxfp4_quantizer import Mxfp4Quantizer, choose_quantizer
 from unmoat.torch._quantizer import Quantizer
 
-_QUANTIZERS = {"bitsandbytes_4bit": Quantizer, "mxfp4": choose_quantizer}
+_QUANTIZERS = {
+    "bitsandbytes_4bit": Quantizer,
+    "bitsandbytes_8bit": Int8Quantizer,
+    "mxfp4": choose_quantizer,
+}
 _HUB_OPTIONS = (
     "cache_dir",
     "local_files_only",
@@ -120,10 +125,13 @@ def load_causal_model(
     if stored is None:
         encoding = Encoding.checked(format or ("mxfp4" if is_gpt_oss else "nf4"), None, nested)
         options = {"quantization_config": _config(encoding, dtype), **options}
-    elif not stored.get("load_in_4bit") and stored.get("quant_method") != "mxfp4":
+    elif (
+        not any(map(stored.get, ("load_in_4bit", "load_in_8bit")))
+        and stored.get("quant_method") != "mxfp4"
+    ):
         raise ValueError(
             f"{source} is quantised by {stored.get('quant_method')!r}, and not in bitsandbytes' "
-            "4-bit format or MXFP4"
+            "4-bit or 8-bit formats or MXFP4"
         )
     with _registered():
         model = load(**{"dtype": dtype, "device_map": {"": device}, **options})
