@@ -229,10 +229,11 @@ import sys
 sys.modules["bitsandbytes"] = None
 import peft, torch, transformers, unmoat.torch
 sizes = dict(hidden_size=32, intermediate_size=32, num_attention_heads=2, num_hidden_layers=1)
-transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=9, **sizes)).save_pretrained(sys.argv[1])
+model = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=9, **sizes))
+model.save_pretrained(sys.argv[1])
 unmoat.torch.install()
 config = transformers.BitsAndBytesConfig(load_in_8bit=True)
-model = transformers.AutoModelForCausalLM.from_pretrained(sys.argv[1], quantization_config=config, device_map="cpu")
+model = model.from_pretrained(sys.argv[1], quantization_config=config, device_map="cpu")
 model = peft.prepare_model_for_kbit_training(model).train()
 assert model.is_gradient_checkpointing
 model = peft.get_peft_model(model, peft.LoraConfig(target_modules=["q_proj"]))
