@@ -7,7 +7,8 @@ typedef struct {
     um_sorted_step step;
 } grouped_plan;
 
-static grouped_plan make_plan(const um_job *base, const um_persistent_kernel *kernel) {
+static grouped_plan make_plan(const um_job *base) {
+    const um_persistent_kernel *kernel = base->variant;
     const um_grouped_job *job = (const um_grouped_job *)base;
     const um_expert_weights *weights = &job->weights;
     um_sorted sorted = um_sorted_of(base, &job->routing, job->dtype, kernel);
@@ -20,19 +21,17 @@ static grouped_plan make_plan(const um_job *base, const um_persistent_kernel *ke
     return (grouped_plan){sorted, {kernel, product}};
 }
 
-bool um_grouped_fits(const um_job *base, const um_persistent_kernel *kernel) {
-    const grouped_plan plan = make_plan(base, kernel);
-    return um_persistent_fits(kernel, &plan.step.product);
+bool um_grouped_fits(const um_job *base) {
+    const grouped_plan plan = make_plan(base);
+    return um_step_fits(&plan.step);
 }
 
-int64_t um_grouped_workspace(const um_job *base) {
-    return make_plan(base, NULL).sorted.workspace_bytes;
-}
+int64_t um_grouped_workspace(const um_job *base) { return make_plan(base).sorted.workspace_bytes; }
 
-um_status um_grouped_run(const um_job *base, const um_persistent_kernel *kernel) {
+um_status um_grouped_run(const um_job *base) {
     const um_grouped_job *job = (const um_grouped_job *)base;
     const int64_t top_k = job->routing.top_k;
-    grouped_plan plan = make_plan(base, kernel);
+    grouped_plan plan = make_plan(base);
     const um_combination into = {.out = job->out,
                                  .rows = job->backward ? job->routing.tokens : plan.sorted.pairs,
                                  .row_pairs = job->backward ? top_k : 1};

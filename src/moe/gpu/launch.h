@@ -7,18 +7,13 @@
 
 um_status um_route_run(const um_job *base);
 
-/* The workspace is the same whichever persistent kernel does the products. */
-bool um_grouped_fits(const um_job *base, const um_persistent_kernel *kernel);
+/* The job's variant is the um_persistent_kernel that does the products. */
+bool um_grouped_fits(const um_job *base);
 int64_t um_grouped_workspace(const um_job *base);
-um_status um_grouped_run(const um_job *base, const um_persistent_kernel *kernel);
+um_status um_grouped_run(const um_job *base);
 
-bool um_moe_fits(const um_job *base, const um_persistent_kernel *kernel);
+bool um_moe_fits(const um_job *base);
 int64_t um_moe_workspace(const um_job *base);
-um_status um_moe_run(const um_job *base, const um_persistent_kernel *kernel);
-
-UM_INLINE bool um_persistent_fits(const um_persistent_kernel *kernel,
-                                  const um_listed_product *product) {
-    return !kernel->fits || kernel->fits(product);
-}
+um_status um_moe_run(const um_job *base);
 
 #endif

@@ -12,7 +12,8 @@ typedef struct {
 } moe_plan;
 
 /* Each product's input is spent before the next is written, so they share their room. */
-static moe_plan make_plan(const um_job *base, const um_persistent_kernel *kernel) {
+static moe_plan make_plan(const um_job *base) {
+    const um_persistent_kernel *kernel = base->variant;
     const um_moe_job *job = (const um_moe_job *)base;
     const int64_t hidden = job->hidden, inner = job->inner;
     um_sorted sorted = um_sorted_of(base, &job->routing, job->dtype, kernel);
@@ -27,16 +28,13 @@ static moe_plan make_plan(const um_job *base, const um_persistent_kernel *kernel
     return (moe_plan){job, sorted, {kernel, gate_up}, {kernel, down}, {kernel, back}, z};
 }
 
-bool um_moe_fits(const um_job *base, const um_persistent_kernel *kernel) {
-    const moe_plan plan = make_plan(base, kernel);
-    return um_persistent_fits(kernel, &plan.gate_up.product) &&
-           um_persistent_fits(kernel, &plan.down.product) &&
-           (!plan.job->backward || um_persistent_fits(kernel, &plan.gate_up_back.product));
+bool um_moe_fits(const um_job *base) {
+    const moe_plan plan = make_plan(base);
+    return um_step_fits(&plan.gate_up) && um_step_fits(&plan.down) &&
+           (!plan.job->backward || um_step_fits(&plan.gate_up_back));
 }
 
-int64_t um_moe_workspace(const um_job *base) {
-    return make_plan(base, NULL).sorted.workspace_bytes;
-}
+int64_t um_moe_workspace(const um_job *base) { return make_plan(base).sorted.workspace_bytes; }
 
 static um_status activate(const moe_plan *plan) {
     um_rows_args args = um_sorted_args(&plan->sorted, plan->job->inner);
@@ -77,8 +75,8 @@ static um_status multiply_and_activate(moe_plan *plan) {
     return um_sorted_multiply(&plan->gate_up);
 }
 
-um_status um_moe_run(const um_job *base, const um_persistent_kernel *kernel) {
-    moe_plan plan = make_plan(base, kernel);
+um_status um_moe_run(const um_job *base) {
+    moe_plan plan = make_plan(base);
     const um_moe_job *job = plan.job;
     um_combination into = {
         .out = job->out, .rows = job->routing.tokens, .row_pairs = job->routing.top_k};

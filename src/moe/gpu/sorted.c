@@ -1,6 +1,6 @@
 #include "moe/gpu/sorted.h"
 
-enum { ALIGNMENT = 128, LEAST_TILE_TOKENS = 16, NARROWEST_TILE = 8 };
+enum { ALIGNMENT = 128, LEAST_TILE_TOKENS = 16 };
 
 /* Every block sorts these for itself, in time that grows with their square. */
 enum { MOST_UNCOUNTED_PAIRS = UM_MOE_THREADS / 2 };
@@ -9,11 +9,6 @@ static um_buffer take(um_sorted *sorted, int64_t bytes) {
     const um_buffer taken = um_buffer_at(sorted->job->workspace, sorted->workspace_bytes);
     sorted->workspace_bytes += um_round_up(bytes, ALIGNMENT);
     return taken;
-}
-
-static int64_t most_tiles(const um_sorted *sorted, int64_t tile_tokens) {
-    const int64_t used = um_min(sorted->routing->experts, sorted->pairs);
-    return used ? used + (sorted->pairs - used) / tile_tokens : 0;
 }
 
 um_sorted um_sorted_of(const um_job *job, const um_routing *routing, int32_t dtype,
@@ -26,11 +21,11 @@ um_sorted um_sorted_of(const um_job *job, const um_routing *routing, int32_t dty
     /* An expert has more pairs than there are tokens only if ids repeat. */
     while (sorted.tile_tokens < um_min(routing->tokens, UM_LIST_MOST_TOKENS))
         sorted.tile_tokens *= 2;
-    if (kernel && kernel->most_tile_tokens)
+    if (kernel->most_tile_tokens)
         sorted.tile_tokens = kernel->most_tile_tokens;
-    sorted.most_tiles = most_tiles(&sorted, sorted.tile_tokens);
-    sorted.tiles = take(&sorted, um_max(most_tiles(&sorted, NARROWEST_TILE), 1) *
-                                     (int64_t)sizeof(um_token_tile));
+    const int64_t used = um_min(routing->experts, sorted.pairs);
+    sorted.most_tiles = used ? used + (sorted.pairs - used) / sorted.tile_tokens : 0;
+    sorted.tiles = take(&sorted, um_max(sorted.most_tiles, 1) * (int64_t)sizeof(um_token_tile));
     sorted.places = take(&sorted, sorted.pairs * (int64_t)sizeof(int32_t));
     sorted.starts = take(&sorted, (routing->experts + 1) * (int64_t)sizeof(int32_t));
     return sorted;

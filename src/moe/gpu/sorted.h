@@ -17,7 +17,6 @@ typedef struct {
     bool is_listed;
 } um_sorted;
 
-/* The workspace does not depend on the kernel, which may be NULL. */
 um_sorted um_sorted_of(const um_job *job, const um_routing *routing, int32_t dtype,
                        const um_persistent_kernel *kernel);
 
@@ -33,6 +32,10 @@ typedef struct {
     const um_persistent_kernel *kernel;
     um_listed_product product;
 } um_sorted_step;
+
+UM_INLINE bool um_step_fits(const um_sorted_step *step) {
+    return !step->kernel->fits || step->kernel->fits(&step->product);
+}
 
 UM_INLINE int32_t um_step_order_of(const um_sorted_step *step) {
     return step->kernel->step_order ? step->kernel->step_order(&step->product) : UM_STEPS_IN_ORDER;
