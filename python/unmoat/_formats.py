@@ -31,6 +31,8 @@ FORMATS = {
 BITSANDBYTES_FORMATS = ("nf4", "fp4")
 LAYOUTS = {"plain": 0, "cdna4": 1}  # um_scale_layout
 NESTED_BLOCK = 256
+# bitsandbytes' configuration has no place for experts, so this key of config.json lists them.
+EXPERT_RECORD = "unmoat_experts"
 
 
 def check_choice(what: str, value: object, choices: Any) -> None:

@@ -1,7 +1,7 @@
 """What bitsandbytes stores beside a 4-bit weight to describe it, in no framework's terms."""
 
 import json
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
@@ -33,9 +33,9 @@ def nested_map() -> NDArray[np.float32]:
     return np.frombuffer(_native.nested_map(), np.float32).copy()
 
 
-def check_table(stored: NDArray[Any], format: str) -> None:
+def check_table(stored: list[float], format: str) -> None:
     table = format_table(format)
-    if stored.shape != table.shape or not np.allclose(stored, table, 0, _TABLE_TOLERANCE):
+    if np.shape(stored) != table.shape or not np.allclose(stored, table, 0, _TABLE_TOLERANCE):
         raise ValueError(f"weight.quant_map is not the table of {format}")
 
 
@@ -50,18 +50,14 @@ def write_state(
     return np.frombuffer(json.dumps(state).encode(), np.uint8).copy()
 
 
-def state_suffix(suffixes: Container[str]) -> str:
+def read_state(suffixes: Container[str], read: Callable[[str], list[int]]) -> dict[str, Any]:
+    """`suffixes` are those that the weight has, and `read` gives the values under one."""
     found = [STATE + format for format in BITSANDBYTES_FORMATS if STATE + format in suffixes]
     if len(found) != 1:
         raise ValueError(f"there must be one weight.{STATE}nf4 or fp4, not {len(found)}")
-    return found[0]
-
-
-def read_state(suffixes: Container[str], codes: list[int]) -> dict[str, Any]:
-    """`codes` is the text stored under `state_suffix(suffixes)`."""
-    key = state_suffix(suffixes)
+    (key,) = found
     try:
-        state = dict(json.loads(bytes(codes)))
+        state = dict(json.loads(bytes(read(key))))
     except (TypeError, ValueError) as error:
         raise ValueError(f"weight.{key} is not a JSON object: {error}") from None
     for field in ("quant_type", "blocksize", "dtype", "shape"):

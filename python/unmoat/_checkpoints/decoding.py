@@ -10,8 +10,9 @@ from unmoat import _dtypes
 from unmoat._checkpoints.layout import Layout
 from unmoat._checkpoints.merging import Change
 from unmoat._checkpoints.reading import Array
-from unmoat._checkpoints.weights import EXPERT_RECORD, Weight, blaming, cast, checked
+from unmoat._checkpoints.weights import Weight, blaming, cast, checked
 from unmoat._checkpoints.writing import Step
+from unmoat._formats import EXPERT_RECORD
 
 _DTYPE_FIELDS = ("dtype", "torch_dtype")
 

@@ -10,12 +10,10 @@ import numpy as np
 
 from unmoat import _dtypes, _quant_state
 from unmoat._checkpoints.reading import Array, Checkpoint, Entry
-from unmoat._formats import FORMATS, sizes
+from unmoat._formats import EXPERT_RECORD, FORMATS, sizes
 from unmoat._operations import dequantize
 from unmoat._quantized import Quantized
 
-# bitsandbytes' configuration has no place for experts, so this key of config.json lists them.
-EXPERT_RECORD = "unmoat_experts"
 _FOREIGN_LEAVES = {
     "qweight": "GPTQ or AWQ",
     "weight_packed": "compressed-tensors",
@@ -155,9 +153,8 @@ def _gather_4bit(checkpoint: Checkpoint, key: str) -> Weight:
 
     codes = _entry(checkpoint, key)
     suffixes = [s for s in _quant_state.SUFFIXES if f"{key}.{s}" in checkpoint.entries]
-    text = part(_quant_state.state_suffix(suffixes)).read().tolist()
-    state = _quant_state.read_state(suffixes, text)
-    _quant_state.check_table(part("quant_map").read().astype(np.float32), state["quant_type"])
+    state = _quant_state.read_state(suffixes, lambda suffix: part(suffix).read().tolist())
+    _quant_state.check_table(part("quant_map").read().tolist(), state["quant_type"])
 
     def wrap(read: Callable[[Entry], Array]) -> Quantized:
         options: dict[str, Any] = {"dtype": state["dtype"]}

@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -85,9 +86,15 @@ def _write_shard(path: Path, steps: Sequence[Step], advance: Callable[[int], obj
     with path.open("wb") as file, tempfile.TemporaryFile(dir=path.parent) as spool:
         file.seek(8 + room)
         shard = _Shard(file, spool)
-        for step in steps:
-            shard.add(dict(zip(step.keys, step.make(), strict=True)))
-            advance(step.source.nbytes)
+        with ThreadPoolExecutor(1) as writer:  # one step is written while the next is made
+            written: Future[None] = writer.submit(lambda: None)
+            for step in steps:
+                arrays = dict(zip(step.keys, step.make(), strict=True))
+                written.result()
+                written = writer.submit(shard.add, arrays)
+                del arrays
+                advance(step.source.nbytes)
+            written.result()
         header = shard.finish()
         if len(header) > room:
             raise ValueError(f"the tensors of {steps[0].source.file} have too many dimensions")

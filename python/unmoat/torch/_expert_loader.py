@@ -10,11 +10,9 @@ from torch import Tensor, nn
 from transformers.conversion_mapping import get_model_conversion_mapping
 from transformers.core_model_loading import ConversionOps, PrefixChange, WeightConverter
 
+from unmoat._formats import EXPERT_RECORD
 from unmoat.torch import _fused
 from unmoat.torch._experts import PROJECTIONS, Encoding, PackedExperts
-
-# bitsandbytes' configuration has no place for experts, so this key of config.json lists them.
-RECORD = "unmoat_experts"
 
 
 class Operation(ConversionOps):  # type: ignore[misc]
@@ -182,23 +180,25 @@ def write_record(model: Any) -> None:
     """Names are relative to the base model, so that any head can load them."""
     prefix = f"{model.base_model_prefix}."
     layers = packed_layers(model).items()
-    vars(model.config).pop(RECORD, None)
+    vars(model.config).pop(EXPERT_RECORD, None)
     if layers:
         record = {name.removeprefix(prefix): layer.encoding._asdict() for name, layer in layers}
-        setattr(model.config, RECORD, record)
+        setattr(model.config, EXPERT_RECORD, record)
 
 
 def read_record(model: Any) -> dict[str, PackedExperts]:
     prefix = "" if model.base_model is model else f"{model.base_model_prefix}."
     modules, layers = dict(model.named_modules(remove_duplicate=False)), {}
-    for relative, encoding in getattr(model.config, RECORD, {}).items():
+    for relative, encoding in getattr(model.config, EXPERT_RECORD, {}).items():
         name = prefix + relative if prefix + relative in modules else relative
         try:
             if name not in modules:
                 raise ValueError("the model has no such module")
             layers[name] = _fused.empty_replacement(modules[name], Encoding.checked(**encoding))
         except (TypeError, ValueError) as error:
-            raise ValueError(f"cannot load {relative} of config.json's {RECORD}: {error}") from None
+            raise ValueError(
+                f"cannot load {relative} of config.json's {EXPERT_RECORD}: {error}"
+            ) from None
     return layers
 
 
