@@ -127,6 +127,20 @@ def test_dequantize_refuses(packed, tmp_path, capsys, damage, cause):
     assert list(tmp_path.iterdir()) == [packed]
 
 
+@pytest.mark.parametrize(
+    ("leaf", "change", "cause"),
+    [
+        ("SCB", None, "up_proj.SCB is missing"),
+        ("SCB", lambda t: t[1:], "does not fit an SCB"),
+        ("weight_format", lambda t: t + 2, "weight_format is not 0"),
+    ],
+)
+def test_damaged_int8_is_refused(dense, tmp_path, capsys, leaf, change, cause):
+    run("quantize", dense, tmp_path / "int8", "--format", "int8")
+    put(tmp_path / "int8", KEY.replace("weight", leaf), change)
+    assert cause in refusal(capsys, "inspect", tmp_path / "int8")
+
+
 def test_requests_that_do_not_fit_the_source(originals, packed, tmp_path, capsys):
     dense, out = originals / "dense", tmp_path / "out"
     assert "already quantised, as nf4" in refusal(capsys, "quantize", packed, out)
@@ -134,6 +148,8 @@ def test_requests_that_do_not_fit_the_source(originals, packed, tmp_path, capsys
     assert "block=48" in refusal(capsys, "quantize", dense, out, "--block", "48")
     assert "--skip typo" in refusal(capsys, "quantize", dense, out, "--skip", "typo")
     assert "is a llama" in refusal(capsys, "quantize", dense, out, "--format", "mxfp4")
+    gpt2 = saved(tmp_path / "gpt2", "gpt2")
+    assert "write a folder" in refusal(capsys, "quantize", gpt2, tmp_path / "out.safetensors")
     other = saved(tmp_path / "other", "tied")
     assert "its shape is" in refusal(capsys, "inspect", packed, "--against", other)
     put(packed, "lm_head.weight", poisoned(1e5))

@@ -11,7 +11,7 @@ import unmoat as um
 import unmoat.torch
 from checkpoint_support import all_tensors, opened, outputs, run, saved, tiny_tied
 from model_support import read_config, stock_gpt_oss, write_gpt_oss
-from support import output_of, relative_error, run_json, tiny_llama
+from support import output_of, relative_error, run_json, stored_bytes, tiny_llama
 from unmoat._checkpoints.layout import LLAMA_LIKE, llama_layout
 from unmoat._checkpoints.reading import open_checkpoint
 from unmoat._checkpoints.skeleton import trace_layout
@@ -62,6 +62,29 @@ def test_we_decode_what_bitsandbytes_writes(tmp_path, name, format, nested):
     run("dequantize", tmp_path / "packed", tmp_path / "decoded")
     assert "quantization_config" not in read_config(tmp_path / "decoded")
     assert relative_error(outputs(opened(tmp_path / "decoded")), outputs(theirs)) <= 1e-5
+
+
+@pytest.mark.parametrize("name", ["llama", "gpt2"])
+def test_int8_interchanges(tmp_path, name):
+    dense = saved(tmp_path / "dense", name)
+    run("quantize", dense, tmp_path / "ours", "--format", "int8")
+    theirs = opened(dense, quantization_config=BitsAndBytesConfig(load_in_8bit=True))
+    theirs.save_pretrained(tmp_path / "theirs")
+    # bitsandbytes' CPU encoder rounds a few codes the other way from its CUDA one, and ours.
+    tensors = [all_tensors(tmp_path / each) for each in ("ours", "theirs")]
+    assert tensors[0].keys() == tensors[1].keys()
+    for key, tensor in tensors[0].items():
+        torch.testing.assert_close(tensor, tensors[1][key], rtol=0, atol=tensor.dtype == torch.int8)
+    loaded = opened(tmp_path / "ours")
+    assert loaded.is_loaded_in_8bit
+    assert stored_bytes(loaded.state_dict()).items() >= stored_bytes(tensors[0]).items()
+
+    run("dequantize", tmp_path / "theirs", tmp_path / "decoded")
+    decoded = all_tensors(tmp_path / "decoded")
+    assert decoded.keys() == all_tensors(dense).keys()
+    for key in (key for key, tensor in tensors[1].items() if tensor.dtype == torch.int8):
+        expected = tensors[1][key] * tensors[1][key.replace("weight", "SCB")][:, None] / 127
+        torch.testing.assert_close(decoded[key], expected.T if name == "gpt2" else expected)
 
 
 def test_blocks_skips_and_other_files(tmp_path):

@@ -18,9 +18,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")
 EXPERTS = {"target_modules": ["q_proj"], "target_parameters": ["gate_up_proj", "down_proj"]}
 # The model, its format, and the script's options.
 JOBS = {
-    "lora": ("llama", "nf4", {"optim": "adamw_torch", "target_modules": "all-linear"}),
+    "lora": ("llama", "nf4", {"optim": "adamw_8bit", "target_modules": "all-linear"}),
     "dora": ("gpt2", "nf4", {"optim": "adamw_torch", "use_dora": True}),
-    "experts": ("gpt_oss", "mxfp4", {"optim": "adamw_torch", **EXPERTS}),
+    "experts": ("gpt_oss", "mxfp4", {"optim": "paged_adamw_8bit", **EXPERTS}),
 }
 
 

@@ -2,9 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from unmoat import _quant_state
+import numpy as np
+
+from unmoat import _dtypes, _quant_state, int8
 from unmoat._checkpoints.reading import Array
-from unmoat._checkpoints.weights import Weight, blaming
+from unmoat._checkpoints.weights import Weight, blaming, is_finite
 from unmoat._checkpoints.writing import Step
 from unmoat._operations import quantize
 
@@ -47,12 +49,16 @@ class Encoder(NamedTuple):
     def _keys(self, key: str) -> list[str]:
         if self.format == "mxfp4":
             return [f"{key}_blocks", f"{key}_scales"]
+        if self.format == "int8":
+            return [key, f"{key.removesuffix('weight')}SCB", f"{key}_format"]
         suffixes = ["absmax", "quant_map", _quant_state.STATE + self.format]
         if self.nested:
             suffixes += ["nested_absmax", "nested_quant_map"]
         return [key, *(f"{key}.{suffix}" for suffix in suffixes)]
 
     def _encode(self, values: Array) -> list[Array]:
+        if self.format == "int8":
+            return [*int8.quantize(_as_half(values)), np.zeros((), np.uint8)]
         q = quantize(values, self.format, self.block, self.nested)
         if self.format == "mxfp4":
             return [q.data.reshape(*q.scales.shape, q.block // 2), q.scales]
@@ -60,3 +66,11 @@ class Encoder(NamedTuple):
         state = _quant_state.write_state(q.format, q.block, q.dtype, q.shape, offset)
         arrays = [q.data.reshape(-1, 1), q.scales, _quant_state.format_table(q.format), state]
         return [*arrays, q.nested_scales, _quant_state.nested_map()] if q.nested else arrays
+
+
+def _as_half(values: Array) -> Array:
+    """bitsandbytes encodes int8 by way of float16. What is beyond that keeps its dtype."""
+    _dtypes.float_name(values.dtype, "its dtype")
+    with np.errstate(over="ignore"):
+        half = values.astype(np.float16, copy=False)
+    return half if is_finite(half) else values

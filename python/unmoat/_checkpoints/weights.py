@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from unmoat import _dtypes, _quant_state
+from unmoat import _dtypes, _quant_state, int8
 from unmoat._checkpoints.reading import Array, Checkpoint, Entry
 from unmoat._formats import EXPERT_RECORD, FORMATS, sizes
 from unmoat._operations import dequantize
@@ -169,6 +169,27 @@ def _gather_4bit(checkpoint: Checkpoint, key: str) -> Weight:
     return _packed(key, [codes, *map(part, suffixes)], wrap, state["dtype"])
 
 
+def _gather_int8(checkpoint: Checkpoint, module: str) -> Weight:
+    codes, scales = (_entry(checkpoint, module + leaf) for leaf in ("weight", "SCB"))
+    kinds = (codes.dtype, len(codes.shape), scales.dtype in _dtypes.FLOATS, scales.shape)
+    if kinds != ("int8", 2, True, codes.shape[:1]):
+        raise ValueError(
+            f"{codes.dtype} of shape {list(codes.shape)} does not fit an SCB of {scales.dtype} "
+            f"and shape {list(scales.shape)}"
+        )
+    order = checkpoint.entries.get(f"{module}weight_format")
+    if order and order.read().any():
+        raise ValueError("weight_format is not 0; only rows in their usual order can be read")
+
+    def decode(dtype: str) -> Array:
+        rows = int8.Rows(codes.read(), scales.read().astype(np.float32))
+        values: Array = int8.dequantize(rows, dtype)
+        return values
+
+    parts = tuple(filter(None, (codes, scales, order)))
+    return Weight(codes.key, parts, codes.shape, "int8", decoder=decode)
+
+
 def _gather_mxfp4(checkpoint: Checkpoint, key: str, separator: str) -> Weight:
     codes, scales = (_entry(checkpoint, key + separator + s) for s in ("blocks", "scales"))
     block = FORMATS["mxfp4"].block
@@ -205,5 +226,6 @@ def _gather_experts(checkpoint: Checkpoint, key: str, format: str) -> Weight:
 _GATHERERS: tuple[tuple[str, Callable[..., Weight]], ...] = (
     (rf"(.+)\.(?:{'|'.join(map(re.escape, _quant_state.SUFFIXES))})", _gather_4bit),
     (r"(.+(?:_proj|weight))([_.])(?:blocks|scales)", _gather_mxfp4),
+    (r"(.+\.|)(?:SCB|weight_format)", _gather_int8),
     (r"(.+_proj)_(nf4|fp4)", _gather_experts),
 )

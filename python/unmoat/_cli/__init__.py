@@ -187,7 +187,9 @@ def _add_checkpoint_commands(commands: Any) -> None:
     quantize.add_argument("source", metavar="SRC", help=source)
     quantize.add_argument("destination", metavar="DST", type=Path, help=destination)
     quantize.add_argument(
-        "--format", choices=("nf4", "fp4", "mxfp4"), help="(default: nf4; for GPT-OSS, mxfp4)"
+        "--format",
+        choices=("nf4", "fp4", "int8", "mxfp4"),
+        help="(default: nf4; for GPT-OSS, mxfp4)",
     )
     quantize.add_argument("--block", type=_positive, help="weights to a scale (default: 64)")
     quantize.add_argument("--nested", action="store_true", help="quantise the scales too")

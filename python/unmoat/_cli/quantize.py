@@ -9,7 +9,7 @@ from unmoat._checkpoints.decoding import dense_step, model_dtype
 from unmoat._checkpoints.encoding import Encoder
 from unmoat._checkpoints.layout import Layout, find_layout
 from unmoat._checkpoints.reading import Checkpoint, open_checkpoint
-from unmoat._checkpoints.staging import check_free
+from unmoat._checkpoints.staging import check_free, is_lone_file
 from unmoat._checkpoints.weights import Weight, find_weights
 from unmoat._checkpoints.writing import write_checkpoint
 from unmoat._formats import BITSANDBYTES_FORMATS, check_encoding
@@ -75,6 +75,8 @@ def run(arguments: argparse.Namespace) -> int:
     chosen = _experts(source, layout) if encoder.format == "mxfp4" else layout.linear - kept
     if not chosen:
         raise ValueError(f"{source.path} has no layer to quantise as {encoder.format}")
+    if is_lone_file(arguments.destination) and chosen & layout.linear & layout.transposed:
+        raise ValueError(f"only config.json tells that {source.path} has Conv1Ds; write a folder")
 
     steps = [
         encoder.step(weight, key in layout.transposed)
