@@ -1,6 +1,7 @@
 """`unmoat bench train`. No test depends on a timing."""
 
 import pytest
+import torch
 
 from support import run_json, tiny_llama
 from unmoat._cli import contest, train_goals
@@ -24,6 +25,7 @@ def _short_timings(monkeypatch):
 
 def test_every_section_runs_with_the_plugin_on_and_off(capsys, device):
     options = ["--sections", "int8,adam,loss,qlora,generate", "--loss-steps", "6"]
+    options += ["--dtype", "bfloat16"]
     report = run_json(capsys, *TRAIN, *EIGHT_BIT, *options, "--device", device)
     assert report["failures"] == []
     for section in ("generate", "qlora", "adam", "int8"):
@@ -56,7 +58,8 @@ def test_a_random_model_has_the_layers_of_a_loaded_one(tmp_path, device):
         modules = {name: type(module) for name, module in model.named_modules()}
         return modules, {name: (type(p), p.dtype) for name, p in model.named_parameters()}
 
-    assert kinds(qlora.random_model("tiny", device)) == kinds(qlora.load_model(tmp_path, device))
+    place = (device, torch.bfloat16)
+    assert kinds(qlora.random_model("tiny", *place)) == kinds(qlora.load_model(tmp_path, *place))
 
 
 def test_kernels_that_overlap_count_once():

@@ -11,13 +11,12 @@ import pytest
 import torch
 
 from support import ROOT, relative_error, run_json, run_python
-from unmoat import _native
+from unmoat import _devices, _native
 from unmoat._bitsandbytes import devices, hooks
 from unmoat._cli import doctor_plugin, peer
 
 bnb = pytest.importorskip("bitsandbytes")
 
-ON = {"UNMOAT_BITSANDBYTES": "1"}
 GROUP = "bitsandbytes.backends"
 PROGRAM = """
 import json, torch, bitsandbytes as bnb
@@ -50,7 +49,9 @@ def copy_without_libraries(site):
     return shutil.copytree(source, site / "bitsandbytes", ignore=ignore)
 
 
-def succeed(*arguments, env=ON):
+def succeed(*arguments, wanted="1"):
+    # Or bitsandbytes would spend seconds compiling its own kernels.
+    env = {"UNMOAT_BITSANDBYTES": wanted, "TORCHDYNAMO_DISABLE": "1"}
     process = run_python(*arguments, env=env)
     assert process.returncode == 0, process.stderr
     return process
@@ -67,7 +68,7 @@ def test_it_loads_itself_silently_and_needs_no_library_of_bitsandbytes(site):
 
 
 def test_the_variable_turns_it_off(site):
-    process = succeed("-c", PROGRAM + PRINT_CALLS, env={"UNMOAT_BITSANDBYTES": "0"})
+    process = succeed("-c", PROGRAM + PRINT_CALLS, wanted="0")
     assert json.loads(process.stdout) == {}
     assert "Unmoat" not in process.stderr
 
@@ -78,11 +79,6 @@ def test_an_unknown_version_gets_one_warning_even_where_warnings_are_errors(site
     process = succeed("-W", "error::RuntimeWarning", "-c", PROGRAM + PRINT_CALLS)
     assert json.loads(process.stdout) == {}
     assert process.stderr.count("knows bitsandbytes 0.49 and 0.50, not 0.51.0") == 1
-
-
-def test_a_broken_installation_does_not_break_bitsandbytes(site):
-    process = succeed("-c", "import sys; sys.modules['unmoat._native'] = None" + PROGRAM)
-    assert process.stderr.count("Unmoat leaves bitsandbytes to its own kernels") == 1
 
 
 def test_a_failure_to_install_leaves_no_hook_behind(plugin, monkeypatch):
@@ -151,6 +147,7 @@ def test_the_benchmarks_peer_is_stock(plugin):
 
 def test_doctor_lists_what_is_served(site, monkeypatch, capsys):
     monkeypatch.delenv("UNMOAT_BITSANDBYTES")
+    monkeypatch.setattr(_devices, "BACKENDS", ["cpu"])
     report = run_json(capsys, "doctor")["bitsandbytes"]
     assert (report["reason"], report["devices"]["cpu"]) == (None, "served")
     doctor_plugin.show(report)

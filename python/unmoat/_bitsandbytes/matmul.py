@@ -64,6 +64,7 @@ def _weight(A: Tensor, B: Tensor, state: Any) -> Stored | None:
         return None
     if _CODES_ARE_TRANSPOSED and B.shape[0] != 1:
         return None
+    nesting: tuple[Tensor | None, ...]
     if state.nested:
         inner, offset = state.state2, state.offset
         if inner.blocksize != NESTED_BLOCK or not isinstance(offset, Tensor):

@@ -135,6 +135,7 @@ def _add_train_bench(suites: Any) -> None:
     model.add_argument(
         "--shape", choices=_LLAMAS, help="of random weights (default on a GPU: llama-3-8b)"
     )
+    parser.add_argument("--dtype", choices=("bfloat16", "float32"), help="of the model")
     parser.add_argument("--length", type=_positive, help="tokens in a training step")
     parser.add_argument("--steps", type=_positive, default=5, help="to time (default: %(default)s)")
     parser.add_argument("--loss-steps", type=_positive, default=30, help="(default: %(default)s)")

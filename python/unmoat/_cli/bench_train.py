@@ -42,10 +42,11 @@ class _Suite:
 
     @functools.cached_property
     def _model(self) -> Any:
+        place = (self._bench.device, getattr(torch, self._options.dtype))
         with contest.switched(OURS):
             if self._options.model:
-                return qlora.load_model(self._options.model, self._bench.device)
-            return qlora.random_model(self._options.shape, self._bench.device)
+                return qlora.load_model(self._options.model, *place)
+            return qlora.random_model(self._options.shape, *place)
 
     @functools.cached_property
     def _tuner(self) -> qlora.Tuner:
@@ -142,7 +143,8 @@ def _say_heading(bench: Benchmark, options: argparse.Namespace) -> None:
         "int8": f"Linear8bitLt in f16, with threshold {time_eight_bit.THRESHOLD:g} and "
         f"{time_eight_bit.OUTLIER_COLUMNS} outlier columns",
     }
-    bench.say(f"\n{options.model or f'{options.shape} of random weights'}; {qlora.SETTING}.")
+    model = options.model or f"{options.shape} of random weights"
+    bench.say(f"\n{model} in {options.dtype}; {qlora.SETTING}.")
     for section in options.sections:
         bench.say(f"{section:<10}{about[section]}")
     busy = "GPU" if bench.device.type == "cuda" else "CPU"
@@ -157,10 +159,15 @@ def run(arguments: argparse.Namespace) -> int:
         setattr(arguments, name, getattr(arguments, name) or value)
     if not (arguments.model or arguments.shape):
         arguments.model, arguments.shape = (None, "llama-3-8b") if on_gpu else (_CPU_MODEL, None)
+    # Without instructions for it, PyTorch multiplies in bf16 many times slower than in f32.
+    has_bf16 = on_gpu or any("bf16" in name for name in bench.report["device"]["features"])
+    arguments.dtype = arguments.dtype or ("bfloat16" if has_bf16 else "float32")
     arguments.steps = max(arguments.steps, 2)
     # In this order, since adapters stay in the model.
     arguments.sections = [section for section in _SECTIONS if section in arguments.sections]
-    bench.report |= {name: getattr(arguments, name) for name in ("model", "shape", "length")}
+    bench.report |= {
+        name: getattr(arguments, name) for name in ("model", "shape", "dtype", "length")
+    }
     bench.report |= {"checkpointing": arguments.checkpointing, **{s: [] for s in _SECTIONS}}
     _say_heading(bench, arguments)
     suite = _Suite(bench, arguments)

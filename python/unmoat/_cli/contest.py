@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
-from torch.autograd import DeviceType
 from torch.profiler import ProfilerActivity, profile
 
 from unmoat import _bitsandbytes
@@ -56,7 +55,7 @@ def gpu_microseconds(work: Callable[[], object]) -> float:
     spans = [
         (event.start_ns(), event.start_ns() + event.duration_ns())
         for event in recorder.kineto_results.events()
-        if event.device_type() == DeviceType.CUDA and not event.is_user_annotation()
+        if event.device_type().name == "CUDA" and not event.is_user_annotation()
     ]
     if not spans:
         raise RuntimeError("PyTorch's profiler saw no work on the GPU")

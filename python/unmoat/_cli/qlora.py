@@ -16,29 +16,29 @@ from unmoat._cli.time_steps import random_tokens
 from unmoat._cli.time_training import enable_checkpointing
 
 RANK = 16
-SETTING = f"nested NF4, bf16 autocast, rank {RANK} on every layer, bitsandbytes' AdamW8bit"
+SETTING = f"nested NF4, rank {RANK} on every layer, bitsandbytes' AdamW8bit"
 
 
-def load_model(source: str, device: torch.device) -> Any:
+def load_model(source: str, device: torch.device, dtype: torch.dtype) -> Any:
     config = BitsAndBytesConfig(
         load_in_4bit=True,
         bnb_4bit_quant_type="nf4",
         bnb_4bit_use_double_quant=True,
-        bnb_4bit_compute_dtype=torch.bfloat16,
+        bnb_4bit_compute_dtype=dtype,
     )
     return AutoModelForCausalLM.from_pretrained(
-        source, dtype=torch.bfloat16, quantization_config=config, device_map={"": device}
+        source, dtype=dtype, quantization_config=config, device_map={"": device}
     )
 
 
-def random_model(shape: str, device: torch.device) -> Any:
+def random_model(shape: str, device: torch.device, dtype: torch.dtype) -> Any:
     """What `load_model` would give, made on the device a layer at a time."""
     with init_empty_weights(include_buffers=False):
-        model = AutoModelForCausalLM.from_config(llama_config(shape), dtype=torch.bfloat16)
+        model = AutoModelForCausalLM.from_config(llama_config(shape), dtype=dtype)
     for name, module in list(model.named_modules()):
         if (meta := getattr(module, "weight", None)) is None:
             continue
-        weight = random_weight(meta.shape, device)
+        weight = random_weight(meta.shape, device).to(dtype)
         if isinstance(module, nn.Linear) and module is not model.lm_head:
             model.set_submodule(name, _quantized(weight))
         else:
@@ -50,7 +50,7 @@ def random_model(shape: str, device: torch.device) -> Any:
 
 def _quantized(weight: Tensor) -> Any:
     n, k = weight.shape
-    layer = bnb.nn.Linear4bit(k, n, False, torch.bfloat16, quant_type="nf4", device="meta")
+    layer = bnb.nn.Linear4bit(k, n, False, weight.dtype, quant_type="nf4", device="meta")
     layer.weight = bnb.nn.Params4bit(weight, False, quant_type="nf4", module=layer)
     return layer.to(weight.device)
 
@@ -72,6 +72,7 @@ class Tuner:
     def __init__(self, model: Any, checkpointing: bool) -> None:
         if checkpointing:
             enable_checkpointing(model)
+        self._autocast = model.dtype is torch.bfloat16  # as Trainer does with bf16=True
         torch.manual_seed(0)
         config = peft.LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules="all-linear")
         self._model = peft.get_peft_model(model, config)
@@ -86,7 +87,7 @@ class Tuner:
         optimizer = bnb.optim.AdamW8bit(self._trained, lr=2e-4)
         while True:
             for tokens in batches:
-                with torch.autocast(tokens.device.type, torch.bfloat16):
+                with torch.autocast(tokens.device.type, torch.bfloat16, self._autocast):
                     loss = self._model(tokens, labels=tokens, use_cache=False).loss
                 loss.backward()
                 if update:
