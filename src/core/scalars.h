@@ -7,6 +7,7 @@
 #include "core/floats.h"
 
 #define UM_LDS
+#define UM_NO_UNROLL
 
 /* Only `a` may be a NaN, so that loops of it become vectors. */
 UM_INLINE float um_fmax(float a, float b) { return a > b ? a : b; }

@@ -41,6 +41,7 @@ UM_INLINE int32_t um_threshold(const UM_LDS float *map, int code, bool keeps_sig
 
 UM_INLINE uint32_t um_thresholds_reached(const UM_LDS um_map_encoder *encoder, int32_t key) {
     uint32_t code = 0;
+    UM_NO_UNROLL
     for (uint32_t step = 128; step; step /= 2)
         code += encoder->thresholds[code + step - 1] <= key ? step : 0;
     return code;
@@ -88,6 +89,7 @@ UM_INLINE void um_fill_cells(UM_LDS um_map_encoder *encoder, bool two_sided, int
     int32_t start = (first - um_cell_of_zero(two_sided)) * size;
     uint32_t code = um_thresholds_reached(
         encoder, start + (start < 0 ? -UM_LEAST_CELL_KEY : UM_LEAST_CELL_KEY) - 1);
+    UM_NO_UNROLL
     for (int cell = first; cell < first + count; cell++, start += size) {
         const int32_t next = um_shorten_key(encoder->thresholds[code]), end = start + size;
         const uint32_t short_of_end = next < end ? (uint32_t)end - (uint32_t)next : 0;

@@ -25,7 +25,8 @@ def _choose(context: Any) -> tuple[Any, dict[str, Any]]:
     name = context.args.optim
     if "paged" in name:  # only bitsandbytes has memory that can spill to the host
         with contextlib.suppress(ImportError):
-            return _get_bitsandbytes_optimizer(context)
+            theirs: tuple[Any, dict[str, Any]] = _get_bitsandbytes_optimizer(context)
+            return theirs
     bits = 8 if "8bit" in name else 32
     if bits == 8 and context.model is not None:  # as Trainer does for bitsandbytes
         manager = optim.GlobalOptimManager.get_instance()

@@ -1,4 +1,5 @@
 /* Launches the kernels of kernels/. */
+#include "kernel/targets.h"
 #include "optim/job.h"
 
 /* With no encoder to build, more blocks even out the units. */
@@ -28,7 +29,10 @@ static um_launch step_launch(const char *module, const char *function, const um_
 static um_status step_8bit(const um_step_job *job) {
     static const char *const functions[] = {"um_step_8bit_one", "um_step_8bit_two",
                                             "um_step_8bit_three"};
-    um_launch launch = step_launch("step_8bit", functions[job->args.states - 1], &job->args);
+    /* OpenCL compiles on the user's machine, so it has one kernel for all. */
+    const bool has_one = UM_TARGET_IS_OPENCL(job->job.context->target);
+    um_launch launch = step_launch(
+        "step_8bit", has_one ? "um_step_8bit_any" : functions[job->args.states - 1], &job->args);
     launch.blocks =
         blocks_for(job, (int64_t)job->job.context->info.units * UM_STEP_RESIDENT(job->args.states));
     launch.shared_bytes = sizeof(um_step_shared);

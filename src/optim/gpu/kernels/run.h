@@ -16,10 +16,10 @@ UM_INLINE void um_load_both(const UM_GLOBAL uint8_t *parameter, const UM_GLOBAL 
     um_load_run(gradient, dtype, first, left, run->gradient);
 }
 
-/* With a constant dtype no branch parts the loads. */
+/* With a constant dtype no branch parts the loads. OpenCL would be slow to compile the copies. */
 UM_INLINE void um_load_inputs(const UM_GLOBAL uint8_t *parameter, const UM_GLOBAL uint8_t *gradient,
                               int dtype, int64_t first, int left, um_run *run) {
-    if (left < 8)
+    if (left < 8 || !UM_COPIES_BARRIERS)
         um_load_both(parameter, gradient, dtype, first, left, run);
     else if (dtype == UM_KERNEL_BF16)
         um_load_both(parameter, gradient, UM_KERNEL_BF16, first, 8, run);
@@ -80,7 +80,9 @@ UM_INLINE void um_store_as(UM_GLOBAL uint8_t *parameter, int dtype, bool decays,
 UM_INLINE void um_store_parameter(UM_GLOBAL uint8_t *parameter, const um_step_args *args,
                                   int states, int64_t first, int left, um_run *run) {
     const bool decays = states > 1 && um_decays_late(args);
-    if (args->dtype == UM_KERNEL_BF16)
+    if (!UM_COPIES_BARRIERS)
+        um_store_as(parameter, args->dtype, decays, first, left, run);
+    else if (args->dtype == UM_KERNEL_BF16)
         um_store_as(parameter, UM_KERNEL_BF16, decays, first, left, run);
     else if (args->dtype == UM_KERNEL_F32)
         um_store_as(parameter, UM_KERNEL_F32, decays, first, left, run);

@@ -70,14 +70,14 @@ UM_KERNEL(UM_MAP_THREADS, UM_STEP_RESIDENT(3)) um_step_32bit(BUFFERS, UM_ARGS(um
     const operands at = OPERANDS;
     float rate = args->lr;
     um_wait_for_inputs();
-    if (args->norm_sums) {
+    if (args->norm_sums || !UM_COPIES_BARRIERS) { /* a barrier under a branch is copied */
         um_squares sums = {0, 0};
         for (int i = um_thread(); i < args->norm_sums; i += UM_MAP_THREADS) {
             sums.update += UM_AT(block_sums)[i].update;
             sums.parameter += UM_AT(block_sums)[i].parameter;
         }
         sums = sum_block(sums, (UM_LDS um_squares *)UM_GIVEN_SHARED);
-        rate = um_limited_rate(args, sums);
+        rate = args->norm_sums ? um_limited_rate(args, sums) : rate;
         if (um_block() == 0 && um_thread() == 0 && UM_AT(update_square))
             *UM_AT(update_square) = sums.update;
     }

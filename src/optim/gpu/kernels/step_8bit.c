@@ -15,18 +15,21 @@ typedef struct {
     const UM_GLOBAL float *maps[2];
 } operands;
 
+/* Where `states` is no constant, every state has its barriers, so that none is under a branch. */
+UM_INLINE int slots(int states) { return UM_COPIES_BARRIERS ? states : 3; }
+
 UM_INLINE void load(const operands *at, const um_step_args *args, int states,
                     const UM_LDS um_step_shared *shared, int64_t first, int left, um_run *run) {
     um_u32x2 words[3];
     float scales[3];
     UM_UNROLL
-    for (int s = 0; s < states; s++) {
-        words[s] = um_load_codes(at->codes[s], first, left);
-        scales[s] = left > 0 ? at->scales[s][(uint64_t)first / UM_STATE_BLOCK] : 0.0f;
+    for (int s = 0; s < slots(states); s++) {
+        words[s] = um_load_codes(at->codes[s], first, s < states ? left : 0);
+        scales[s] = s < states && left > 0 ? at->scales[s][(uint64_t)first / UM_STATE_BLOCK] : 0.0f;
     }
     um_load_inputs(at->parameter, at->gradient, args->dtype, first, left, run);
     UM_UNROLL
-    for (int s = 0; s < states; s++)
+    for (int s = 0; s < slots(states); s++)
         um_decode_run(shared->encoders[s % 2].map, words[s], scales[s], run->states[s]);
 }
 
@@ -38,14 +41,16 @@ UM_INLINE void step_chunk(const operands *at, const um_step_args *args, int stat
     um_store_parameter(at->parameter, args, states, first, left, &run);
     float scales[3];
     UM_UNROLL
-    for (int s = 0; s < states; s++) {
+    for (int s = 0; s < slots(states); s++) {
         UM_UNROLL
         for (int i = 0; i < 8; i++)
             run.states[s][i] = i < left ? run.states[s][i] : 0.0f;
         scales[s] = um_scale_of_block(run.states[s], 8, BLOCK_THREADS, shared->scratch);
     }
     UM_UNROLL
-    for (int s = 0; s < states; s++) {
+    for (int s = 0; s < slots(states); s++) {
+        if (s >= states)
+            continue;
         if (um_thread() % BLOCK_THREADS == 0 && left > 0)
             at->scales[s][(uint64_t)first / UM_STATE_BLOCK] = scales[s];
         um_store_codes(at->codes[s], first, left,
@@ -61,9 +66,9 @@ UM_INLINE void step(const operands *at, const um_step_args *args, int states,
     bool has_cells = true;
     um_wait_for_inputs();
     UM_UNROLL
-    for (int s = 0; s < um_min(states, 2); s++)
-        has_cells &=
-            um_encoder_init(&shared->encoders[s], at->maps[s], s == 0, s == 0, shared->scratch);
+    for (int s = 0; s < um_min(slots(states), 2); s++)
+        has_cells &= um_encoder_init(&shared->encoders[s], s < states ? at->maps[s] : at->maps[0],
+                                     s == 0 || s >= states, s == 0, shared->scratch);
 #if UM_COPIES_BARRIERS
     /* The usual case has a loop of its own, with no tests of what is left. */
     for (; has_cells && start + UM_STEP_CHUNK <= args->count; start += stride)
@@ -87,6 +92,7 @@ UM_INLINE void step(const operands *at, const um_step_args *args, int states,
         }                                                                                          \
     }
 
+#if UM_COPIES_BARRIERS
 UM_KERNEL(UM_MAP_THREADS, UM_STEP_RESIDENT(1)) um_step_8bit_one(BUFFERS, UM_ARGS(um_step_args)) {
     const operands at = OPERANDS;
     step(&at, UM_GIVEN_ARGS, 1, (UM_LDS um_step_shared *)UM_GIVEN_SHARED);
@@ -101,3 +107,9 @@ UM_KERNEL(UM_MAP_THREADS, UM_STEP_RESIDENT(3)) um_step_8bit_three(BUFFERS, UM_AR
     const operands at = OPERANDS;
     step(&at, UM_GIVEN_ARGS, 3, (UM_LDS um_step_shared *)UM_GIVEN_SHARED);
 }
+#else
+UM_KERNEL(UM_MAP_THREADS, UM_STEP_RESIDENT(3)) um_step_8bit_any(BUFFERS, UM_ARGS(um_step_args)) {
+    const operands at = OPERANDS;
+    step(&at, UM_GIVEN_ARGS, UM_GIVEN_ARGS->states, (UM_LDS um_step_shared *)UM_GIVEN_SHARED);
+}
+#endif

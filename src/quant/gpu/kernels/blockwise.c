@@ -3,7 +3,7 @@
 
 enum { VALUES = UM_BLOCKWISE_CHUNK / UM_MAP_THREADS, RUNS = VALUES / 8 };
 
-/* With a constant dtype no branch parts the loads. */
+/* With a constant dtype no branch parts the loads. OpenCL would be slow to compile the copies. */
 UM_INLINE void load_runs(const UM_GLOBAL uint8_t *source, int dtype, int64_t first, int left,
                          float *values) {
     UM_UNROLL
@@ -28,14 +28,14 @@ um_encode_blockwise(UM_BUFFER(const uint8_t, source), UM_BUFFER(const float, map
         const int64_t first = chunk * UM_BLOCKWISE_CHUNK + (int64_t)um_thread() * VALUES;
         const int left = (int)um_min64(args->count - first, VALUES);
         float values[VALUES];
-        if (left == VALUES && args->dtype == UM_KERNEL_F32)
-            load_runs(UM_AT(source), UM_KERNEL_F32, first, VALUES, values);
-        else if (left == VALUES && args->dtype == UM_KERNEL_F16)
-            load_runs(UM_AT(source), UM_KERNEL_F16, first, VALUES, values);
-        else if (left == VALUES)
-            load_runs(UM_AT(source), UM_KERNEL_BF16, first, VALUES, values);
-        else
+        if (left < VALUES || !UM_COPIES_BARRIERS)
             load_runs(UM_AT(source), args->dtype, first, left, values);
+        else if (args->dtype == UM_KERNEL_F32)
+            load_runs(UM_AT(source), UM_KERNEL_F32, first, VALUES, values);
+        else if (args->dtype == UM_KERNEL_F16)
+            load_runs(UM_AT(source), UM_KERNEL_F16, first, VALUES, values);
+        else
+            load_runs(UM_AT(source), UM_KERNEL_BF16, first, VALUES, values);
         UM_UNROLL
         for (int i = 0; i < VALUES; i++)
             zero_if_finite = um_fma(values[i], 0.0f, zero_if_finite);

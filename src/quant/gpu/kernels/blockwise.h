@@ -17,7 +17,15 @@ UM_INLINE void um_load_run(const UM_GLOBAL uint8_t *array, int dtype, int64_t fi
     }
     UM_UNROLL
     for (int i = 0; i < 8; i++)
-        values[i] = i < left ? um_load(array, dtype, first + i) : 0.0f;
+        values[i] = 0;
+    /* One copy of the conversions, and no index into registers. */
+    UM_NO_UNROLL
+    for (int at = 0; at < left; at++) {
+        const float value = um_load(array, dtype, first + at);
+        UM_UNROLL
+        for (int i = 0; i < 8; i++)
+            values[i] = i == at ? value : values[i];
+    }
 }
 
 UM_INLINE void um_store_run(UM_GLOBAL uint8_t *array, int dtype, int64_t first, int left,
@@ -26,10 +34,14 @@ UM_INLINE void um_store_run(UM_GLOBAL uint8_t *array, int dtype, int64_t first, 
         um_store8(array, dtype, first, values);
         return;
     }
-    UM_UNROLL
-    for (int i = 0; i < 8; i++)
-        if (i < left)
-            um_store(array, dtype, first + i, values[i]);
+    UM_NO_UNROLL
+    for (int at = 0; at < left; at++) {
+        uint32_t bits = 0;
+        UM_UNROLL
+        for (int i = 0; i < 8; i++)
+            bits |= i == at ? um_f32_bits(values[i]) : 0;
+        um_store(array, dtype, first + at, um_bits_f32(bits));
+    }
 }
 
 UM_INLINE um_u32x2 um_load_codes(const UM_GLOBAL uint8_t *codes, int64_t first, int left) {
