@@ -68,7 +68,7 @@ static um_tensor carve(um_py_request *c, int32_t dtype, int32_t ndim, const int6
 static um_status perform_layer(const um_py_request *given, um_plan *plan) {
     request r = *(const request *)given;
     um_py_request *c = &r.common;
-    const int32_t leading = c->in.ndim ? c->in.ndim - 1 : 0;
+    const int32_t leading = c->in.ndim > 0 ? c->in.ndim - 1 : 0;
     r.a.codes = carve(c, UM_I8, c->in.ndim, c->in.shape);
     r.a.scales = carve(c, UM_F32, leading, c->in.shape);
     if (r.threshold > 0 && !r.outlier_columns.dtype)

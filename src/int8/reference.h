@@ -20,7 +20,7 @@ UM_INLINE float um_int8_factor(float scale) {
 /* How long the list of outlier columns is. */
 int64_t um_int8_outlier_count(const um_int8_linear_job *job);
 
-um_status um_int8_codec_reference(const um_job *job);
-um_status um_int8_linear_reference(const um_job *job);
+um_status um_int8_codec_reference(const um_job *base);
+um_status um_int8_linear_reference(const um_job *base);
 
 #endif

@@ -21,8 +21,8 @@ typedef struct {
 extern const um_int8_isa um_int8_avx512_vnni, um_int8_avx2, um_int8_neon, um_int8_portable;
 
 /* Their job's variant is a um_int8_isa. */
-um_status um_int8_codec_cpu(const um_job *job);
-int64_t um_int8_product_workspace(const um_job *job);
-um_status um_int8_product_cpu(const um_job *job);
+um_status um_int8_codec_cpu(const um_job *base);
+int64_t um_int8_product_workspace(const um_job *base);
+um_status um_int8_product_cpu(const um_job *base);
 
 #endif
