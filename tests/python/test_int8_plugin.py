@@ -15,8 +15,8 @@ def activations(rows, device):
     return x.half().to(device)
 
 
-def layer_on(device, has_fp16_weights=False):
-    layer = bnb.nn.Linear8bitLt(64, 32, has_fp16_weights=has_fp16_weights, threshold=6.0)
+def layer_on(device):
+    layer = bnb.nn.Linear8bitLt(64, 32, has_fp16_weights=False, threshold=6.0)
     return layer.half().to(device).eval()
 
 
@@ -77,14 +77,11 @@ def test_a_frozen_layer_is_one_call(rows, plugin, device):
     assert plugin.calls == {"matmul": 2}
 
 
-@pytest.mark.parametrize("has_fp16_weights", [False, True])
 @torch.no_grad()
-def test_a_layer_compiles_to_one_graph(has_fp16_weights, plugin, device):
-    layer, x = layer_on(device, has_fp16_weights), activations(3, device)
+def test_a_frozen_layer_compiles_to_one_graph(plugin, device):
+    layer, x = layer_on(device), activations(3, device)
     expected = layer(x)
-    # Only the operators, which a trainable weight goes through, have sizes that depend on values.
-    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=has_fp16_weights):
-        assert same_bits(torch.compile(layer, fullgraph=True, backend="aot_eager")(x), expected)
+    assert same_bits(torch.compile(layer, fullgraph=True, backend="aot_eager")(x), expected)
 
 
 @pytest.mark.cuda

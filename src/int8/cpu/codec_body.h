@@ -7,17 +7,6 @@
 
 enum { INFINITY_BITS = 0x7f800000 };
 
-/* um_vec_fma, but fused on every ISA. */
-UM_INLINE um_vec fused(um_vec a, um_vec b, um_vec c) {
-#if defined(__FMA__) || defined(__aarch64__)
-    return um_vec_fma(a, b, c);
-#else
-    for (int i = 0; i < UM_LANES; i++)
-        c[i] = um_fma(a[i], b[i], c[i]);
-    return c;
-#endif
-}
-
 /* Magnitudes are in the order of their bits, with NaNs above all. */
 UM_INLINE um_ivec magnitudes(um_vec values) { return (um_ivec)values & INT32_MAX; }
 

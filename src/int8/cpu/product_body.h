@@ -182,11 +182,10 @@ static void add_outliers(const um_int8_linear_job *job, const int64_t *list, int
                     : 0;
     for (int64_t t = 0; t < tokens; t++)
         for (int64_t i = 0; i < count; i++) {
-            const um_vec x = um_vec_splat(um_load_float(um_buffer_pointer(job->x), job->x_dtype,
-                                                        (token + t) * job->k + list[i]));
-            for (int c = 0; c < UM_INT8_BLOCK_COLUMNS; c += UM_LANES)
-                um_vec_store(y[t] + c,
-                             fused(x, um_vec_load(weights[i] + c), um_vec_load(y[t] + c)));
+            const float x = um_load_float(um_buffer_pointer(job->x), job->x_dtype,
+                                          (token + t) * job->k + list[i]);
+            for (int c = 0; c < UM_INT8_BLOCK_COLUMNS; c++) /* um_vec_fma is not always fused */
+                y[t][c] = um_fma(x, weights[i][c], y[t][c]);
         }
 }
 
