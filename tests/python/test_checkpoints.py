@@ -11,7 +11,7 @@ import unmoat as um
 import unmoat.torch
 from checkpoint_support import all_tensors, opened, outputs, run, saved, tiny_tied
 from model_support import read_config, stock_gpt_oss, write_gpt_oss
-from support import output_of, relative_error, run_json, stored_bytes, tiny_llama
+from support import output_of, relative_error, run_json, run_python, stored_bytes, tiny_llama
 from unmoat._checkpoints.layout import LLAMA_LIKE, llama_layout
 from unmoat._checkpoints.reading import open_checkpoint
 from unmoat._checkpoints.skeleton import trace_layout
@@ -206,6 +206,18 @@ def test_memory_does_not_grow_with_the_model_and_llamas_need_no_pytorch(tmp_path
     lines = output_of("-c", _PEAK, small, large).splitlines()
     before, after = (int(line.split()[1]) * 1024 for line in lines if line.startswith("VmHWM"))
     assert after - before < 3 * 4 * 2**20
+
+
+def test_a_hub_name_in_a_fresh_process(tmp_path):
+    repository, commit = tmp_path / "models--team--tiny", "0" * 40
+    saved(repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    env = {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    assert "lm_head.weight" in output_of("-m", "unmoat", "inspect", "team/tiny", env=env)
+    process = run_python("-m", "unmoat", "inspect", "team/absent", env=env)
+    (line,) = process.stderr.splitlines()
+    assert "team/absent is not a file or folder, nor found on the hub" in line
 
 
 def test_progress_shows_only_on_a_terminal(tmp_path, capsys, monkeypatch):

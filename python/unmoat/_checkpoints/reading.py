@@ -117,17 +117,16 @@ def _download(name: str, stem: str) -> Path:
     is_name = re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name, re.ASCII)
     if not is_name or name.endswith(_WEIGHTS) or os.path.isdir(os.path.dirname(name)):
         raise FileNotFoundError(f"there is no file or folder {name}")
-    import huggingface_hub as hub
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     if not os.isatty(2):
-        hub.utils.disable_progress_bars()  # type: ignore[attr-defined]
+        disable_progress_bars()
     small = ("*.json", "*.txt", "*.model", "*.spm", "*.jinja", "*.tiktoken", "*.py", "LICENSE*")
     wanted = [stem + SUFFIX, f"{stem}*-of-*{SUFFIX}", *small]
     try:
-        return Path(
-            hub.snapshot_download(name, allow_patterns=wanted, ignore_patterns="original/*")
-        )
+        return Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns="original/*"))
     except Exception as error:  # the hub's client has no common base for its errors
         cause = str(error).strip().partition("\n")[0]
         raise OSError(f"{name} is not a file or folder, nor found on the hub: {cause}") from error
