@@ -4,10 +4,14 @@
 #include "int8/gpu/kernels/int8_args.h"
 
 /* Each block that lists outliers counts the marks of all columns. */
-enum { MOST_LISTED_COLUMNS = 1 << 24 };
+enum { MOST_LISTED_COLUMNS = 1 << 23 };
+/* So few that every block may look through them all. */
+enum { MOST_UNMARKED_ROWS = 8, MOST_UNMARKED_VALUES = 1 << 15 };
 
 static int64_t mark_bytes(const um_int8_codec_job *job) {
-    return job->lists_outliers ? um_ceil_div(job->columns, 8) : 0;
+    const bool is_few =
+        job->rows <= MOST_UNMARKED_ROWS && job->rows * job->columns <= MOST_UNMARKED_VALUES;
+    return job->lists_outliers && !is_few ? um_ceil_div(job->columns, 8) : 0;
 }
 
 bool um_int8_gpu_codec_fits(const um_job *base) {
@@ -24,7 +28,7 @@ static um_launch launch_of(const char *function, int64_t blocks, const um_int8_c
                        .function = function,
                        .blocks = blocks,
                        .threads = UM_INT8_THREADS,
-                       .shared_bytes = UM_INT8_THREADS * 8,
+                       .shared_bytes = UM_INT8_THREADS * 16,
                        .overlaps = true,
                        .args = args,
                        .args_bytes = sizeof *args};
@@ -35,13 +39,12 @@ static um_status quantize(const um_int8_codec_job *job, const um_int8_codec_args
     const um_buffer marks = bytes ? job->job.workspace : (um_buffer){0};
     um_launch find =
         launch_of("um_int8_find_outliers", um_ceil_div(bytes, UM_INT8_FINDER_BYTES), args);
-    um_launch list = launch_of("um_int8_list_outliers", um_ceil_div(bytes, UM_INT8_THREADS), args);
-    um_launch encode = launch_of("um_int8_quantize_rows", job->rows, args);
+    const int64_t listers =
+        job->lists_outliers ? um_ceil_div(job->columns, (int64_t)UM_INT8_THREADS * 8) : 0;
+    um_launch encode = launch_of("um_int8_quantize_rows", job->rows + listers, args);
     UM_SET_BUFFERS(find, job->values, marks);
-    UM_SET_BUFFERS(list, marks, job->outlier_columns);
-    UM_SET_BUFFERS(encode, job->values, marks, job->codes, job->scales);
+    UM_SET_BUFFERS(encode, job->values, marks, job->codes, job->scales, job->outlier_columns);
     UM_TRY(um_job_launch(&job->job, &find));
-    UM_TRY(um_job_launch(&job->job, &list));
     return um_job_launch(&job->job, &encode);
 }
 

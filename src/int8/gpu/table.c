@@ -1,8 +1,9 @@
 /* Which GPU kernel serves which call. */
 #include "int8/gpu/launch.h"
 
-/* Past these counts, reading the weights again for each block of tokens is the slower way. */
-enum { FEW_MOST_TOKENS = 32, FEW_MOST_TOKENS_WITHOUT_BLAS = 128 };
+/* Each of its blocks reads all the tokens, so past these counts it is the slower way. */
+enum { FEW_MOST_TOKENS = 8, FEW_MOST_TOKENS_OF_FEW_ROWS = 32, FEW_MOST_TOKENS_WITHOUT_BLAS = 128 };
+enum { BLAS_BLOCK_ROWS = 64 };
 
 const um_kernel um_int8_codec_gpu_kernels[] = {
     {.name = "portable",
@@ -18,10 +19,12 @@ static bool blas_fits(const um_job *base) {
     return job->k && job->k < 1 << 17 && job->n % 4 == 0 && um_max(job->m, job->n) <= INT32_MAX;
 }
 
-static bool few_suits(const um_job *job) {
-    const bool has_blas = job->context->features & UM_BLAS && blas_fits(job);
-    return ((const um_int8_linear_job *)job)->m <=
-           (has_blas ? FEW_MOST_TOKENS : FEW_MOST_TOKENS_WITHOUT_BLAS);
+static bool few_suits(const um_job *base) {
+    const um_int8_linear_job *job = (const um_int8_linear_job *)base;
+    if (!(base->context->features & UM_BLAS) || !blas_fits(base))
+        return job->m <= FEW_MOST_TOKENS_WITHOUT_BLAS;
+    const bool blas_fills_device = job->n >= (int64_t)BLAS_BLOCK_ROWS * base->context->info.units;
+    return job->m <= (blas_fills_device ? FEW_MOST_TOKENS : FEW_MOST_TOKENS_OF_FEW_ROWS);
 }
 
 #define PRODUCT(multiplier)                                                                        \

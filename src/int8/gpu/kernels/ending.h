@@ -44,6 +44,15 @@ UM_INLINE float um_int8_weight(const um_int8_product_args *args, const um_int8_o
     return um_int8_decode(um_int8_signed(io->b[output * args->padded_k + column]), scale);
 }
 
+/* Or a block would end with a wait for memory, and nothing else to do. */
+UM_INLINE void um_int8_prefetch_ending(const um_int8_product_args *args, const um_int8_operands *io,
+                                       int64_t output) {
+    if (io->column_scales)
+        um_prefetch(io->column_scales + output);
+    if (io->bias)
+        um_prefetch(io->bias + output * (args->bias_dtype == UM_KERNEL_F32 ? 4 : 2));
+}
+
 enum { UM_INT8_OUTLIER_BATCH = 8 };
 
 /* For one result. The outliers go in batches, so that their loads overlap. */

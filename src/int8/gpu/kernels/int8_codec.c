@@ -10,6 +10,23 @@ UM_INLINE bool is_outlier(const um_int8_codec_args *args, float value) {
     return args->threshold > 0 && um_fabs(value) >= args->threshold;
 }
 
+/* A bit for each of eight columns, from every `stride`-th row. */
+UM_INLINE uint32_t find_marks(const um_int8_codec_args *args, const UM_GLOBAL uint8_t *values,
+                              int64_t byte, int64_t first_row, int64_t stride) {
+    uint32_t marked = 0;
+    for (int64_t first = first_row; first < args->rows; first += 4 * stride) {
+        float loaded[4][8];
+        UM_UNROLL
+        for (int i = 0; i < 4; i++)
+            um_load_steps(values, args->dtype, args->columns,
+                          um_min64(first + i * stride, args->rows - 1), byte * 8, loaded[i]);
+        UM_UNROLL
+        for (int i = 0; i < 32; i++)
+            marked |= (uint32_t)is_outlier(args, loaded[i / 8][i % 8]) << i % 8;
+    }
+    return marked;
+}
+
 /* A block takes its columns in every row, so the marks need no clearing and no atomics. */
 UM_KERNEL(THREADS, 4)
 um_int8_find_outliers(UM_BUFFER(const uint8_t, values), UM_BUFFER(uint8_t, marks),
@@ -19,20 +36,10 @@ um_int8_find_outliers(UM_BUFFER(const uint8_t, values), UM_BUFFER(uint8_t, marks
     const int64_t byte =
         (int64_t)um_block() * UM_INT8_FINDER_BYTES + um_thread() % UM_INT8_FINDER_BYTES;
     const bool is_inside = byte * 8 < args->columns;
-    uint32_t own = 0;
     um_wait_for_inputs();
-    for (int64_t first = um_thread() / UM_INT8_FINDER_BYTES; is_inside && first < args->rows;
-         first += (int64_t)4 * FINDER_ROWS) {
-        float loaded[4][8];
-        UM_UNROLL
-        for (int i = 0; i < 4; i++)
-            um_load_steps(UM_AT(values), args->dtype, args->columns,
-                          um_min64(first + (int64_t)i * FINDER_ROWS, args->rows - 1), byte * 8,
-                          loaded[i]);
-        UM_UNROLL
-        for (int i = 0; i < 32; i++)
-            own |= (uint32_t)is_outlier(args, loaded[i / 8][i % 8]) << i % 8;
-    }
+    uint32_t own = is_inside ? find_marks(args, UM_AT(values), byte,
+                                          um_thread() / UM_INT8_FINDER_BYTES, FINDER_ROWS)
+                             : 0;
     found[um_thread()] = own;
     um_barrier();
     if (um_thread() >= UM_INT8_FINDER_BYTES || !is_inside)
@@ -43,35 +50,51 @@ um_int8_find_outliers(UM_BUFFER(const uint8_t, values), UM_BUFFER(uint8_t, marks
     UM_AT(marks)[byte] = (uint8_t)own;
 }
 
+/* With few rows there are no marks, and each block finds them, which saves a launch. */
+typedef struct {
+    const UM_GLOBAL uint8_t *values, *marks;
+} source;
+
+UM_INLINE uint32_t marks_at(const um_int8_codec_args *args, const source *from, int64_t byte) {
+    return from->marks ? from->marks[byte] : find_marks(args, from->values, byte, 0, 1);
+}
+
 UM_INLINE int count_bits(uint32_t byte) {
     return (int)(((byte * 0x08040201u >> 3 & 0x11111111u) * 0x11111111u) >> 28);
 }
 
 /* A thread has eight columns, and the same eight places of the list to fill with -1 if unused. */
-UM_KERNEL(THREADS, 4)
-um_int8_list_outliers(UM_BUFFER(const uint8_t, marks), UM_BUFFER(int64_t, list),
-                      UM_ARGS(um_int8_codec_args)) {
-    const int columns = (int)(UM_GIVEN_ARGS)->columns, bytes = (columns + 7) >> 3;
-    const int thread = um_thread(), byte = um_block() * THREADS + thread;
-    UM_LDS um_u32x2 *counts = (UM_LDS um_u32x2 *)UM_GIVEN_SHARED;
+UM_INLINE void list_outliers(const um_int8_codec_args *args, const source *from, int part,
+                             UM_LDS um_u32x2 *counts, UM_GLOBAL int64_t *places) {
+    const int columns = (int)args->columns, bytes = (columns + 7) >> 3;
+    const int thread = um_thread(), byte = part * THREADS + thread;
     uint32_t own = 0, earlier = 0, all = 0;
-    um_wait_for_inputs();
     for (int i = thread; i < bytes; i += THREADS) {
-        const uint32_t marked = UM_AT(marks)[i];
+        const uint32_t marked = marks_at(args, from, i);
         own = i == byte ? marked : own;
         earlier += i < byte ? (uint32_t)count_bits(marked) : 0;
         all += (uint32_t)count_bits(marked);
     }
-    const um_u32x2 share = {{earlier << 4 | (uint32_t)count_bits(own), all}};
+    const um_u32x2 share = {{(uint32_t)count_bits(own) << 20 | earlier, all}};
     counts[thread] = share;
     um_barrier();
+    um_u32x2 run = {{0, 0}}; /* of 16 threads */
     int place = 0, length = 0;
-    for (int i = 0; i < um_min(THREADS, bytes); i++) {
-        const um_u32x2 other = counts[i];
-        place += (int)((other.at[0] >> 4) + (i < thread ? other.at[0] & 15 : 0));
+    UM_UNROLL
+    for (int i = 0; i < 16; i++) {
+        const um_u32x2 other = counts[(thread & -16) + i];
+        place += i < thread % 16 ? (int)(other.at[0] >> 20) : 0;
+        run.at[0] += other.at[0];
+        run.at[1] += other.at[1];
+    }
+    counts[THREADS + thread] = run;
+    um_barrier();
+    UM_UNROLL
+    for (int i = 0; i < THREADS; i += 16) {
+        const um_u32x2 other = counts[THREADS + i];
+        place += (int)((other.at[0] & 0xfffff) + (i < (thread & -16) ? other.at[0] >> 20 : 0));
         length += (int)other.at[1];
     }
-    UM_GLOBAL int64_t *places = UM_AT(list);
     for (int column = byte * 8; column < um_min(byte * 8 + 8, columns); column++) {
         if (own >> (column & 7) & 1)
             places[place++] = column;
@@ -117,16 +140,22 @@ UM_INLINE void load_part(const um_int8_codec_args *args, const UM_GLOBAL uint8_t
                       loaded + i * 8);
 }
 
-/* A block to a row. */
-UM_KERNEL(THREADS, 4)
+/* A block to a row, and then those that list the outliers, if there is a list. */
+UM_KERNEL(THREADS, 2)
 um_int8_quantize_rows(UM_BUFFER(const uint8_t, values), UM_BUFFER(const uint8_t, marks),
-                      UM_BUFFER(uint8_t, codes), UM_BUFFER(float, scales),
+                      UM_BUFFER(uint8_t, codes), UM_BUFFER(float, scales), UM_BUFFER(int64_t, list),
                       UM_ARGS(um_int8_codec_args)) {
     const um_int8_codec_args *args = UM_GIVEN_ARGS;
     const int64_t columns = args->columns, own = (int64_t)um_thread() * 8;
     const float infinity = um_bits_f32(0x7f800000u);
     float largest = 0, has_nan = 0, loaded[ROW_LOADS * 8];
+    const source from = {UM_AT(values), UM_AT(marks)};
     um_wait_for_inputs();
+    if (um_block() >= args->rows) {
+        list_outliers(args, &from, um_block() - (int)args->rows, (UM_LDS um_u32x2 *)UM_GIVEN_SHARED,
+                      UM_AT(list));
+        return;
+    }
     for (int64_t first = own; first < columns; first += (int64_t)ROW_LOADS * ROW_STEP) {
         load_part(args, UM_AT(values), first, loaded);
         UM_UNROLL
@@ -145,8 +174,9 @@ um_int8_quantize_rows(UM_BUFFER(const uint8_t, values), UM_BUFFER(const uint8_t,
         UM_UNROLL
         for (int part = 0; part < ROW_LOADS; part++) {
             const int64_t column = first + (int64_t)part * ROW_STEP;
-            const uint32_t marked =
-                UM_AT(marks) && column < columns ? UM_AT(marks)[column >> 3] : 0;
+            const uint32_t marked = UM_AT(list) && args->rows > 1 && column < columns
+                                        ? marks_at(args, &from, column >> 3)
+                                        : 0;
             um_u32x2 packed = {{0, 0}};
             UM_UNROLL
             for (int i = 0; i < 8; i++)

@@ -46,6 +46,8 @@ um_int8_matrix_few(UM_INT8_BUFFERS) {
     const int lane = um_thread() % UM_WAVE, wave = um_wave();
     uint32_t sums[FEW_TILES][UM_TILE_SUMS] = {{0}};
     um_wait_for_inputs();
+    if (um_thread() < 16 && first_row + um_thread() < args->n)
+        um_int8_prefetch_ending(args, &io, first_row + um_thread());
     for (int64_t step = (int64_t)wave * FEW_LOADS * 64; step < args->padded_k;
          step += (int64_t)UM_INT8_WAVES * FEW_LOADS * 64) {
         um_u32x4 weights[FEW_LOADS][UM_TILE_A_WORDS], codes[FEW_LOADS][UM_TILE_WORDS];
