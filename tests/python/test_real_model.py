@@ -13,6 +13,7 @@ from huggingface_hub import snapshot_download
 from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 
 import unmoat.torch
+from support import ROOT, run_python
 from unmoat._cli import main
 
 pytestmark = pytest.mark.hub
@@ -57,3 +58,16 @@ def test_it_answers_a_question(folder, device, capsys):
     prompt = "What is the capital of France?"
     assert main(["generate", folder, "--prompt", prompt, "--tokens", "12", "--device", device]) == 0
     assert "Paris" in capsys.readouterr().out
+
+
+def test_the_qlora_example_learns_through_the_plug_in(folder, tmp_path):
+    script = (
+        "import runpy, sys; sys.argv = sys.argv[1:]; runpy.run_path(sys.argv[0]); "
+        "from unmoat._bitsandbytes import calls; print(*calls)"
+    )
+    example = ROOT / "examples/qlora_plugin.py"
+    process = run_python("-c", script, example, tmp_path, folder, env={"UNMOAT_BITSANDBYTES": "1"})
+    assert process.returncode == 0, process.stderr
+    *_, answer, served = process.stdout.splitlines()
+    assert answer == "Answer: A moat full of sleepy otters."
+    assert {"matmul_4bit", "optimizer_update_8bit_blockwise"} <= set(served.split())
