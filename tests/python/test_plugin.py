@@ -81,6 +81,11 @@ def test_an_unknown_version_gets_one_warning_even_where_warnings_are_errors(site
     assert process.stderr.count("knows bitsandbytes 0.49 and 0.50, not 0.51.0") == 1
 
 
+def test_a_broken_installation_does_not_break_bitsandbytes(site):
+    process = succeed("-c", "import sys; sys.modules['unmoat._native'] = None" + PROGRAM)
+    assert process.stderr.count("Unmoat leaves bitsandbytes to its own kernels") == 1
+
+
 def test_a_failure_to_install_leaves_no_hook_behind(plugin, monkeypatch):
     plugin.disable()
     stock = bnb.matmul_4bit

@@ -25,6 +25,7 @@ assert (y == 32).all(), y
 def main(wheel, images_folder):
     with zipfile.ZipFile(wheel) as archive:
         extension = archive.read("unmoat/_native.abi3.so")
+        assert "unmoat_bitsandbytes/__init__.py" in archive.namelist(), "no entry point"
     images = [path for path in Path(images_folder).iterdir() if path.suffix != ".d"]
     targets = {path.suffix[1:] for path in images}
     assert targets >= CLANG_TARGETS, f"not built: {CLANG_TARGETS - targets}"

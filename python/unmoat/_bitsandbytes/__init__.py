@@ -2,13 +2,14 @@
 
 import contextlib
 import importlib
+import os
 from collections.abc import Iterator
 
 import torch
 
 from unmoat._bitsandbytes import hooks
 from unmoat._bitsandbytes.hooks import calls, declined, served
-from unmoat._bitsandbytes.notice import is_wanted, stand_aside
+from unmoat._bitsandbytes.notice import stand_aside
 from unmoat._bitsandbytes.version import require_known_version
 from unmoat._native import UnsupportedError
 
@@ -25,12 +26,13 @@ _MODULES = [
 
 
 def register() -> None:
-    """The `bitsandbytes.backends` entry point. An exception would fail its import."""
-    if is_wanted():
-        try:
-            enable()
-        except Exception as error:
-            stand_aside(error)
+    """`enable` for the entry point, which must not raise."""
+    if os.environ.get("UNMOAT_BITSANDBYTES") == "0":
+        return
+    try:
+        enable()
+    except Exception as error:
+        stand_aside(error)
 
 
 def is_enabled() -> bool:
