@@ -59,7 +59,22 @@ def test_checkpoints_interchange_with_bitsandbytes(dense, device, tmp_path):
     theirs.save_pretrained(tmp_path / "theirs")
     loaded = unmoat.torch.load(tmp_path / "theirs", device, torch.float32)
     assert layers(loaded)
-    assert relative_error(logits(loaded), logits(theirs)) < AGREEMENT
+    # Layer by layer on the same inputs, since each later layer would amplify a moved code.
+    errors = []
+    hooks = [
+        theirs.get_submodule(name).register_forward_hook(
+            lambda _, inputs, output, ours=ours: errors.append(
+                relative_error(ours(*inputs), output)
+            )
+        )
+        for name, ours in loaded.named_modules()
+        if isinstance(ours, Linear8bitLt)
+    ]
+    logits(theirs)
+    for hook in hooks:
+        hook.remove()
+    assert len(errors) == len(hooks)
+    assert max(errors) < AGREEMENT / 2
 
     loaded.save_pretrained(tmp_path / "ours")
     saved = [stored_bytes(read_tensors(tmp_path / name)) for name in ("ours", "theirs")]

@@ -17,6 +17,7 @@ THRESHOLD = 6.0
 OUTLIER_COLUMNS = 6
 
 _ROUNDS = 5
+_MOST_COPIED_BYTES = 256 << 20  # a much larger copy on an H200 falls to two thirds of the speed
 _ADAM_STEPS = 4  # that are timed as one
 _STATE_BYTES = 2 * (1 + 4 / 256)  # of a parameter: two codes, and their share of the scales
 _MANY_TOKENS = 256  # from here the product is not limited by memory, so weights need not rotate
@@ -42,9 +43,11 @@ def time_adam(bench: Benchmark, count: int, dtype: str) -> Result:
     tolerance = 0.02 if gradient.is_cuda else 0.2
     row = contest.compare(bench, Case(f"adam {dtype}", prepare, tolerance, _ROUNDS, _ADAM_STEPS))
     moved = int(count * (3 * gradient.itemsize + 2 * _STATE_BYTES))
-    source = torch.randint(256, (moved // 2,), dtype=torch.uint8, device=bench.device)
+    copied = min(moved // 2, _MOST_COPIED_BYTES)
+    source = torch.randint(256, (copied,), dtype=torch.uint8, device=bench.device)
     target = torch.empty_like(source)
     copy_us = timer_for(bench.device).measure(lambda _: target.copy_(source), 1)["us"]
+    copy_us *= moved / 2 / copied
     for side in filter(None, map(row.get, contest.SIDES)):
         us = side["busy_us" if gradient.is_cuda else "wall_us"]
         side["share_of_copy"] = us and copy_us / us
