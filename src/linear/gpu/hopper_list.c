@@ -167,7 +167,7 @@ static um_status run_items(const um_listed_product *p, item_shape shape) {
 static um_status run(const um_listed_product *p) { return run_items(p, choose_shape(p)); }
 
 const um_persistent_kernel um_persistent_hopper = {
-    .needs = UM_HOPPER, .fits = fits, .step_order = step_order, .run = run, .activates = true};
+    .fits = fits, .step_order = step_order, .run = run, .activates = true};
 
 bool um_linear_hopper_list_fits(const um_job *job) {
     const um_listed_product product = um_unlisted_product(um_as_linear(job));

@@ -40,8 +40,7 @@ static um_status run(const um_listed_product *p) {
     return um_job_launch(p->job, &launch);
 }
 
-const um_persistent_kernel um_persistent_narrow = {.needs = UM_HOPPER,
-                                                   .fits = fits,
+const um_persistent_kernel um_persistent_narrow = {.fits = fits,
                                                    .step_order = step_order,
                                                    .run = run,
                                                    .activates = true,

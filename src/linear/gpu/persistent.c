@@ -104,8 +104,7 @@ static um_status run_matrix(const um_listed_product *product) {
                                      .shared_bytes = um_persistent_shared_bytes(g)});
 }
 
-const um_persistent_kernel um_persistent_matrix = {
-    .needs = UM_MATRIX, .fits = fits_matrix, .run = run_matrix};
+const um_persistent_kernel um_persistent_matrix = {.fits = fits_matrix, .run = run_matrix};
 
 static bool fits_scaled_mfma(const um_listed_product *product) {
     const int32_t format = product->weight.format;
@@ -122,8 +121,8 @@ static um_status run_scaled_mfma(const um_listed_product *product) {
                                      .shared_bytes = um_persistent_shared_bytes(g)});
 }
 
-const um_persistent_kernel um_persistent_scaled_mfma = {
-    .needs = UM_SCALED_MFMA, .fits = fits_scaled_mfma, .run = run_scaled_mfma};
+const um_persistent_kernel um_persistent_scaled_mfma = {.fits = fits_scaled_mfma,
+                                                        .run = run_scaled_mfma};
 
 um_status um_linear_tiled_run(const um_job *base) {
     const um_listed_product product = um_unlisted_product(um_as_linear(base));

@@ -32,7 +32,6 @@ typedef struct {
 
 /* fits and step_order see no buffers. A backward product takes its steps in order. */
 typedef struct {
-    uint32_t needs;
     bool (*fits)(const um_listed_product *product);          /* NULL for always */
     int32_t (*step_order)(const um_listed_product *product); /* NULL for UM_STEPS_IN_ORDER */
     um_status (*run)(const um_listed_product *product);
