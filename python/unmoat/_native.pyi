@@ -133,3 +133,91 @@ def last_kernel() -> str | None: ...
 def format_table(format: int, /) -> bytes: ...
 def dynamic_map(signed: bool, /) -> bytes: ...
 def nested_map() -> bytes: ...
+
+# um_sparse's format, flags, rows and columns, and its three arrays.
+_Matrix: TypeAlias = tuple[int, int, int, int, _View, _View, _View]
+_Rule: TypeAlias = tuple[int, float, int, int]
+_Analysis = NewType("_Analysis", object)
+
+def sparse_analysis() -> _Analysis: ...
+def sparse_analysis_sizes(analysis: _Analysis, /) -> tuple[int, int]: ...  # bytes and entries
+def sparse_analysis_place(analysis: _Analysis, address: int, /) -> None: ...
+def sparse_kernel_name(operation: int, device: _Device, index: int, /) -> str | None: ...
+
+# Until its analysis is placed, an `_analyze` function only plans.
+def sparse_check(a: _Matrix, found: bytearray, /, *call: Any) -> int: ...
+def sparse_convert(a: _Matrix, out: _Matrix, /, *call: Any) -> int: ...
+def sparse_compress_analyze(a: _Matrix, rule: _Rule, analysis: _Analysis, /, *call: Any) -> int: ...
+def sparse_compress(
+    a: _Matrix, rule: _Rule, analysis: _Analysis, out: _Matrix, /, *call: Any
+) -> int: ...
+def sparse_to_dense(a: _Matrix, out: _View, /, *call: Any) -> int: ...
+def sparse_from_dense_analyze(
+    dense: _View, format: int, analysis: _Analysis, /, *call: Any
+) -> int: ...
+def sparse_from_dense(dense: _View, analysis: _Analysis, out: _Matrix, /, *call: Any) -> int: ...
+def sparse_scale(alpha: complex, x: _View, flags: int, out: _View, /, *call: Any) -> int: ...
+def sparse_multiply_analyze(a: _Matrix, analysis: _Analysis, /, *call: Any) -> int: ...
+def sparse_multiply(
+    alpha: complex,
+    a: _Matrix,
+    x: _View,
+    beta: complex,
+    y: _View,
+    flags: int,
+    analysis: _Analysis | None,
+    /,
+    *call: Any,
+) -> int: ...
+def sparse_sample(
+    alpha: complex, x: _View, y: _View, beta: complex, c: _Matrix, flags: int, /, *call: Any
+) -> int: ...
+def sparse_add_analyze(
+    a: _Matrix, b: _Matrix, flags: int, analysis: _Analysis, /, *call: Any
+) -> int: ...
+def sparse_add(
+    alpha: complex,
+    a: _Matrix,
+    beta: complex,
+    b: _Matrix,
+    flags: int,
+    analysis: _Analysis,
+    out: _Matrix,
+    /,
+    *call: Any,
+) -> int: ...
+def sparse_product_analyze(
+    a: _Matrix, b: _Matrix, d: _Matrix | None, analysis: _Analysis, /, *call: Any
+) -> int: ...
+def sparse_product(
+    alpha: complex,
+    a: _Matrix,
+    b: _Matrix,
+    beta: complex,
+    d: _Matrix | None,
+    analysis: _Analysis,
+    out: _Matrix,
+    /,
+    *call: Any,
+) -> int: ...
+def sparse_solve_analyze(a: _Matrix, flags: int, analysis: _Analysis, /, *call: Any) -> int: ...
+def sparse_solve(
+    alpha: complex,
+    a: _Matrix,
+    b: _View,
+    x: _View,
+    flags: int,
+    pivot: _View | None,
+    analysis: _Analysis | None,
+    /,
+    *call: Any,
+) -> int: ...
+def sparse_factor(
+    a: _Matrix,
+    kind: int,
+    values: _View,
+    pivot: _View | None,
+    analysis: _Analysis | None,
+    /,
+    *call: Any,
+) -> int: ...

@@ -36,6 +36,10 @@ class Framework(ABC):
         """`array`, or a copy of it if no view can describe it."""
         return array
 
+    def writable(self, array: Any) -> bool:
+        """Whether a caller's array can take a result through its view."""
+        return self.viewable(array) is array
+
     def for_autocast(self, bias: Any, x: Any) -> Any:
         """`bias`, in the dtype of `x` if the framework is mixing precisions."""
         return bias

@@ -17,6 +17,9 @@ class NumPy(Framework):
     def viewable(self, array: Any) -> Any:
         return array if array.flags.aligned else array.copy()
 
+    def writable(self, array: Any) -> bool:
+        return bool(array.flags.behaved)
+
     def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
         return np.empty(shape, dtype)
 

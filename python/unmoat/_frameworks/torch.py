@@ -56,7 +56,7 @@ class PyTorch(Framework):
         return array.data_ptr(), device, code, array.shape, array.stride()
 
     def viewable(self, array: torch.Tensor) -> torch.Tensor:
-        return array.resolve_neg() if array.is_neg() else array
+        return array.resolve_neg().resolve_conj() if array.is_neg() or array.is_conj() else array
 
     def empty(self, like: torch.Tensor, shape: Shape, dtype: str) -> torch.Tensor:
         # PyTorch is slow to parse sizes that come as one tuple.

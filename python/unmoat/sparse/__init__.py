@@ -1,0 +1,1 @@
+"""Sparse matrices with SciPy's interface, on any device."""

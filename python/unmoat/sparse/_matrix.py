@@ -1,0 +1,100 @@
+"""um_sparse: a view of three arrays of one framework."""
+
+from typing import Any, TypeAlias
+
+from unmoat import _dtypes
+from unmoat._frameworks import framework_of
+from unmoat._frameworks.base import View
+
+FORMATS = {"csr": 1, "csc": 2, "coo": 3}  # um_sparse_format
+
+# Its flags. Each of the first three includes those before it.
+GROUPED, SORTED, CANONICAL = 1, 3, 7
+CONJUGATED, PADDED = 8, 16
+
+INT32_MAX = 2**31 - 1
+
+# Format, flags, rows, columns, and the outer indices, the inner ones and the values.
+MatrixView: TypeAlias = tuple[int, int, int, int, View, View, View]
+
+
+class Matrix:
+    """Never changed once made, but for what its arrays hold. Nothing here is validated.
+
+    `outer` is indptr, or in COO the rows; `inner` is indices, or in COO the columns.
+    """
+
+    __slots__ = (
+        "device",
+        "flags",
+        "format",
+        "framework",
+        "inner",
+        "outer",
+        "shape",
+        "values",
+        "view",
+    )
+
+    def __init__(
+        self,
+        format: str,
+        shape: tuple[int, int],
+        outer: Any,
+        inner: Any,
+        values: Any,
+        flags: int = 0,
+    ) -> None:
+        self.format, self.shape, self.flags = format, shape, flags
+        self.outer, self.inner, self.values = outer, inner, values
+        self.framework = framework = framework_of(values, "data")
+        view = framework.view
+        arrays = view(outer, "indptr"), view(inner, "indices"), view(values, "data")
+        self.view: MatrixView = (FORMATS[format], flags, *shape, *arrays)
+        self.device = arrays[2][1]
+
+    @property
+    def dtype(self) -> str:
+        return _dtypes.name_of(self.values.dtype)
+
+    @property
+    def index_dtype(self) -> str:
+        return _dtypes.name_of(self.inner.dtype)
+
+    @property
+    def entries(self) -> int:
+        """The length of its arrays, with any that lie past the last pointer."""
+        return int(self.values.shape[0])
+
+    def transposed(self) -> "Matrix":
+        shape = self.shape[1], self.shape[0]
+        if self.format == "coo":
+            flags = self.flags & ~CANONICAL
+            return Matrix("coo", shape, self.inner, self.outer, self.values, flags)
+        format = "csc" if self.format == "csr" else "csr"
+        return Matrix(format, shape, self.outer, self.inner, self.values, self.flags)
+
+    def conjugated(self) -> "Matrix":
+        return self.with_flags(self.flags ^ CONJUGATED)
+
+    def adjoint(self) -> "Matrix":
+        return self.transposed().conjugated()
+
+    def with_flags(self, flags: int) -> "Matrix":
+        return Matrix(self.format, self.shape, self.outer, self.inner, self.values, flags)
+
+    def with_values(self, values: Any) -> "Matrix":
+        return Matrix(self.format, self.shape, self.outer, self.inner, values, self.flags)
+
+
+def empty_matrix(
+    like: Any, format: str, shape: tuple[int, int], entries: int, index_dtype: str, flags: int
+) -> Matrix:
+    """Room for a result, with the dtype and device of `like`. Indices widen if they must."""
+    empty = framework_of(like, "data").empty
+    if max(entries, *shape) > INT32_MAX:
+        index_dtype = "int64"
+    outer_size = entries if format == "coo" else shape[format == "csc"] + 1
+    outer, inner = empty(like, (outer_size,), index_dtype), empty(like, (entries,), index_dtype)
+    values = empty(like, (entries,), _dtypes.name_of(like.dtype))
+    return Matrix(format, shape, outer, inner, values, flags)
