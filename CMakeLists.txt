@@ -70,6 +70,7 @@ add_library(unmoat_objects OBJECT
 target_include_directories(unmoat_objects PUBLIC include src)
 target_link_libraries(unmoat_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 include(cmake/cpu.cmake)
+include(cmake/sparse.cmake)
 include(cmake/gpu.cmake)
 include(cmake/hip.cmake)
 include(cmake/opencl.cmake)

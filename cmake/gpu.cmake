@@ -17,7 +17,8 @@ set(UNMOAT_PORTABLE_KERNELS
   src/int8/gpu/kernels/int8_codec.c
   src/int8/gpu/kernels/int8_portable.c
   src/linear/gpu/kernels/linear_portable.c
-  src/linear/gpu/kernels/persistent_portable.c)
+  src/linear/gpu/kernels/persistent_portable.c
+  ${sparse_kernels})
 set(UNMOAT_MATRIX_KERNELS
   src/int8/gpu/kernels/int8_matrix.c
   src/linear/gpu/kernels/linear_matrix.c
@@ -49,11 +50,12 @@ foreach(target IN LISTS gpu_targets)
   kernel_files(${CMAKE_MATCH_1} sources)
   foreach(source IN LISTS sources)
     cmake_path(GET source STEM module)
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
     set(image ${PROJECT_BINARY_DIR}/images/${module}.${target})
     string(REPLACE <DEPFILE> ${image}.d command "${compile_${target}}")
     add_custom_command(
       OUTPUT ${image}
-      COMMAND ${command} -I${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/${source} -o ${image}
+      COMMAND ${command} -I${PROJECT_SOURCE_DIR}/src ${source} -o ${image}
       DEPENDS ${source}
       DEPFILE ${image}.d
       COMMENT "Compiling ${module} for ${target}"

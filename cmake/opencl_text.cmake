@@ -1,10 +1,10 @@
-# A script: writes ROOT/SOURCE to OUTPUT with each header in place of its first #include, since a
+# A script: writes SOURCE to OUTPUT with each header in place of its first #include, since a
 # driver's compiler has no files to include. OUTPUT.d lists what was read.
 cmake_minimum_required(VERSION 3.25)
 
-function(append_file name)
-  set_property(GLOBAL APPEND PROPERTY seen ${ROOT}/${name})
-  file(READ ${ROOT}/${name} rest)
+function(append_file path)
+  set_property(GLOBAL APPEND PROPERTY seen ${path})
+  file(READ ${path} rest)
   string(PREPEND rest "\n")
   while(rest MATCHES "\n#include \"([^\"]+)\"")
     set(directive "${CMAKE_MATCH_0}")
@@ -19,7 +19,7 @@ function(append_file name)
     if(NOT EXISTS ${ROOT}/${header} OR header MATCHES "^kernel/vendor/(amd|nvidia)")
       file(APPEND ${OUTPUT} "${directive}") # in a branch that OpenCL does not take
     elseif(NOT ${ROOT}/${header} IN_LIST seen)
-      append_file(${header})
+      append_file(${ROOT}/${header})
     endif()
   endwhile()
   file(APPEND ${OUTPUT} "${rest}")

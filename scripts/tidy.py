@@ -18,6 +18,12 @@ def first_commands(builds: list[Path]) -> dict[Path, dict[str, str]]:
     return commands
 
 
+def typed_wrappers(file: Path, commands: dict[Path, dict[str, str]]) -> list[Path]:
+    """Of a file that is compiled once for each dtype, a real form and a complex one."""
+    names = (f"{file.stem}_f32.c", f"{file.stem}_c128.c")
+    return list({path.name: path for path in reversed(commands) if path.name in names}.values())
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clang-tidy", default="clang-tidy")
@@ -30,12 +36,14 @@ def main() -> int:
         Path(database, "compile_commands.json").write_text(json.dumps(list(commands.values())))
         # The builds may be GCC's, whose warnings differ; the compilers report those themselves.
         tidy = [options.clang_tidy, "--quiet", "-p", database, "--extra-arg=-w"]
+        tidy.append(f"--config-file={Path(__file__).parents[1] / '.clang-tidy'}")
 
         def is_clean(file: Path) -> bool:
-            if file.resolve() not in commands:
+            paths = [file] if file.resolve() in commands else typed_wrappers(file, commands)
+            if not paths:
                 print(f"{file}: no build compiles it, so it cannot be checked", flush=True)
                 return False
-            result = subprocess.run([*tidy, file], capture_output=True, text=True, check=False)
+            result = subprocess.run([*tidy, *paths], capture_output=True, text=True, check=False)
             if result.returncode:
                 print(result.stdout or result.stderr, flush=True)
             return result.returncode == 0

@@ -51,7 +51,10 @@ typedef enum {
     UM_I64 = 6,
     UM_E2M1 = 7,    /* a float4 in the low bits of a byte, as in NumPy and JAX */
     UM_E2M1_X2 = 8, /* two, the first in the low bits, as in PyTorch */
-    UM_I8 = 9
+    UM_I8 = 9,
+    UM_F64 = 10,
+    UM_C64 = 11, /* a real f32, then an imaginary one */
+    UM_C128 = 12
 } um_dtype;
 
 /* The size of one element, or 0 for an unknown dtype. */

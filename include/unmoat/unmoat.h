@@ -11,5 +11,6 @@
 #include "opencl.h"
 #include "optim.h"
 #include "quant.h"
+#include "sparse.h"
 
 #endif

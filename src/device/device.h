@@ -114,6 +114,7 @@ struct um_context {
     um_device device;
     const um_backend_ops *ops;
     uint32_t features;
+    bool lacks_doubles; /* as Intel's Arc does */
     um_device_info info;
     int32_t target; /* the um_target of kernel/targets.h that its code was compiled for */
     /* How many blocks that each fill a unit run at once, in clusters of each size. */

@@ -8,7 +8,7 @@
 
 #include "device/device.h"
 
-enum { UM_MAX_MODULES = 64, UM_FUNCTION_SLOTS = 1024 };
+enum { UM_MAX_MODULES = 128, UM_FUNCTION_SLOTS = 2048 };
 
 typedef struct {
     um_status (*load)(const um_context *context, const void *image, void **module);

@@ -116,7 +116,7 @@ static um_status lay_out(um_operation *operation, const um_call *call, layout *o
     UM_TRY(choose(table_for(operation->tables, job->context), job, &out->kernel));
 
     out->kernel_at = out->bytes = 0;
-    out->has_output = false;
+    out->has_output = operation->always_runs;
     for (int i = 0; i < operation->operand_count; i++) {
         const um_operand *operand = &operation->operands[i];
         int64_t bytes =

@@ -53,6 +53,7 @@ typedef struct {
 typedef struct {
     const um_kernel_tables *tables;
     um_job *job;
+    bool always_runs; /* its result goes to the host, so it needs no output */
     int32_t operand_count;
     um_operand operands[UM_MAX_OPERANDS];
 } um_operation;

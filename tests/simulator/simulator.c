@@ -118,6 +118,20 @@ uint32_t sim_shuffle(uint32_t value, int from) {
     return operands.result;
 }
 
+static void vote(void *const *operands, int wave) {
+    uint64_t bits = 0;
+    for (int i = 0; i < wave; i++)
+        bits |= *(uint64_t *)operands[i] << i;
+    for (int i = 0; i < wave; i++)
+        *(uint64_t *)operands[i] = bits;
+}
+
+uint64_t sim_vote(bool yes) {
+    uint64_t bits = yes;
+    sim_wave(vote, &bits);
+    return bits;
+}
+
 void sim_copy_async(void *to, const void *from, bool present) {
     if (((uintptr_t)to | (uintptr_t)from) % COPY_BYTES)
         sim_fault("a misaligned asynchronous copy");

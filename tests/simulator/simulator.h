@@ -51,6 +51,8 @@ typedef void (*sim_instruction)(void *const *lanes, int wave);
 void sim_wave(sim_instruction instruction, void *operands);
 /* The value of lane `from`. */
 uint32_t sim_shuffle(uint32_t value, int from);
+/* A bit for each lane. */
+uint64_t sim_vote(bool yes);
 
 void sim_copy_async(void *to, const void *from, bool present);
 void sim_copy_close_batch(void);

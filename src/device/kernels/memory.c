@@ -13,7 +13,9 @@ um_copy(UM_BUFFER(uint8_t, view), UM_BUFFER(uint8_t, dense), UM_ARGS(um_copy_arg
         UM_GLOBAL uint8_t *in_dense = UM_AT(dense) + i * args->element_bytes;
         UM_GLOBAL uint8_t *to = args->scatters ? in_view : in_dense;
         const UM_GLOBAL uint8_t *from = args->scatters ? in_dense : in_view;
-        if (args->element_bytes == 8)
+        if (args->element_bytes == 16)
+            *(UM_GLOBAL um_u32x4 *)to = *(const UM_GLOBAL um_u32x4 *)from;
+        else if (args->element_bytes == 8)
             *(UM_GLOBAL uint64_t *)to = *(const UM_GLOBAL uint64_t *)from;
         else if (args->element_bytes == 4)
             *(UM_GLOBAL uint32_t *)to = *(const UM_GLOBAL uint32_t *)from;

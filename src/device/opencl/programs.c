@@ -142,6 +142,8 @@ um_status um_opencl_build_all(const um_context *context, void *stream) {
     um_opencl_queue queue;
     UM_TRY(um_opencl_resolve_queue(context, stream, &queue));
     for (const um_opencl_source *source = um_opencl_sources; source->module; source++) {
+        if (source->needs_doubles && context->lacks_doubles)
+            continue;
         if (!source->is_matrix) {
             UM_TRY(build_one(context, queue.owner, source, 0));
         } else if (context->features & UM_MATRIX) {

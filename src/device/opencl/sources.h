@@ -7,6 +7,7 @@
 typedef struct {
     const char *module, *text;
     bool is_matrix; /* it needs UM_MATRIX, and makes a program for each 16-bit dtype */
+    bool needs_doubles;
 } um_opencl_source;
 
 /* Ends with a zeroed row. */

@@ -205,6 +205,7 @@ um_status um_opencl_choose_code(const um_opencl_traits *traits, um_context *cont
     if (target != UM_TARGET_OPENCL ||
         (forced && strcmp(forced, "1") == 0 && holds_matrix_kernel(traits, target)))
         context->features |= UM_MATRIX;
+    context->lacks_doubles = !offers(traits, "cl_khr_fp64");
     describe(traits, target, &context->info);
 
     /* Without -w some compilers print their count of warnings. */
