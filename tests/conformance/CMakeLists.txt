@@ -10,9 +10,6 @@ add_library(unmoat_conformance OBJECT
   int8_codec.c
   int8_linear.c
   linear.c
-  int8.c
-  int8_codec.c
-  int8_linear.c
   linear_cases.c
   moe.c
   moe_answers.c
@@ -24,6 +21,12 @@ add_library(unmoat_conformance OBJECT
   quantize.c
   route.c
   routing.c
+  sparse_analysis.c
+  sparse_matrix.c
+  sparse_multiply.c
+  sparse_numbers.c
+  sparse_operands.c
+  sparse_sample.c
   suite.c
   swizzle.c
   weights.c)

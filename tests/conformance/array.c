@@ -64,17 +64,30 @@ um_tensor array_tensor(const host_array *array) {
 uint64_t array_bits(const host_array *array, int64_t index) {
     int64_t bytes = um_dtype_bytes(array->dtype);
     uint64_t bits = 0;
-    memcpy(&bits, (const char *)array->values + index * bytes, (size_t)bytes);
+    memcpy(&bits, (const char *)array->values + index * bytes, (size_t)um_min(bytes, sizeof bits));
     return bits;
 }
 
 static bool holds_nan(const host_array *array, int64_t index) {
+    if (array->dtype == UM_F64)
+        return isnan(((const double *)array->values)[index]);
     return array->dtype <= UM_BF16 && isnan(array_get(array, index));
+}
+
+/* A complex array as the real one of its parts. */
+static host_array parts_of(const host_array *array) {
+    return (host_array){array->dtype == UM_C64 ? UM_F32 : UM_F64, .count = 2 * array->count,
+                        .values = array->values};
 }
 
 int64_t array_difference(const host_array *a, const host_array *b, int64_t start) {
     if (!start && memcmp(a->values, b->values, (size_t)array_bytes(a)) == 0)
         return -1;
+    if (a->dtype == UM_C64 || a->dtype == UM_C128) {
+        const host_array a_parts = parts_of(a), b_parts = parts_of(b);
+        const int64_t part = array_difference(&a_parts, &b_parts, 2 * start);
+        return part < 0 ? -1 : part / 2;
+    }
     for (int64_t i = start; i < a->count; i++)
         if (array_bits(a, i) != array_bits(b, i) && !(holds_nan(a, i) && holds_nan(b, i)))
             return i;

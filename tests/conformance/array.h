@@ -46,6 +46,7 @@ float neighbour(int32_t dtype, float value, int steps);
 
 /* A dense view of it on the CPU. */
 um_tensor array_tensor(const host_array *array);
+/* Of a c128, those of the real part. */
 uint64_t array_bits(const host_array *array, int64_t index);
 
 /* The first index from `start` at which the bits differ, or -1. Any NaN equals any NaN. */

@@ -90,6 +90,8 @@ int um_conformance_main(int argc, char **argv) {
     test_route(&suite);
     test_grouped_linear(&suite);
     test_moe(&suite);
+    test_sparse_multiply(&suite);
+    test_sparse_sample(&suite);
 
     if (!suite.passed && !suite.failed)
         printf("no test matches \"%s\"\n", suite.filter);
