@@ -1,0 +1,32 @@
+#ifndef UM_SPARSE_STRUCTURE_CPU_KERNELS_H
+#define UM_SPARSE_STRUCTURE_CPU_KERNELS_H
+
+#include "core/threads.h"
+#include "sparse/structure/entries.h"
+#include "sparse/structure/fields.h"
+
+/* The least entries that are worth a thread. */
+enum { UM_ENTRIES_PER_THREAD = 1 << 15 };
+
+typedef void um_value_steps(const um_step_args *args, const um_step_arrays *arrays, int64_t first,
+                            int64_t end);
+um_value_steps UM_EACH_TYPED(um_cpu_value_steps);
+
+int64_t um_cpu_pass_bytes(const um_job *job, const um_pass *pass);
+um_status um_cpu_pass(const um_job *job, const um_pass *pass, um_buffer scratch);
+
+UM_INLINE um_array um_array_of(um_field field) {
+    return (um_array){um_buffer_pointer(field.at), field.bytes};
+}
+
+UM_INLINE um_list um_list_at(const um_buffer *buffers, um_widths widths) {
+    return um_list_of(um_buffer_pointer(buffers[0]), um_buffer_pointer(buffers[1]),
+                      um_buffer_pointer(buffers[2]), um_buffer_pointer(buffers[3]), widths);
+}
+
+/* Where part `part` of so many equal ones starts. */
+UM_INLINE int64_t um_part_start(int64_t count, int32_t parts, int32_t part) {
+    return um_min(um_ceil_div(count, parts) * part, count);
+}
+
+#endif
