@@ -22,11 +22,14 @@ add_library(unmoat_conformance OBJECT
   route.c
   routing.c
   sparse_analysis.c
+  sparse_check.c
   sparse_matrix.c
   sparse_multiply.c
   sparse_numbers.c
   sparse_operands.c
   sparse_sample.c
+  sparse_scale.c
+  sparse_structure.c
   suite.c
   swizzle.c
   weights.c)

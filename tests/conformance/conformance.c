@@ -90,6 +90,9 @@ int um_conformance_main(int argc, char **argv) {
     test_route(&suite);
     test_grouped_linear(&suite);
     test_moe(&suite);
+    test_sparse_check(&suite);
+    test_sparse_structure(&suite);
+    test_sparse_scale(&suite);
     test_sparse_multiply(&suite);
     test_sparse_sample(&suite);
 

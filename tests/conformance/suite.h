@@ -84,6 +84,9 @@ void test_int8_linear(test_suite *suite);
 void test_route(test_suite *suite);
 void test_grouped_linear(test_suite *suite);
 void test_moe(test_suite *suite);
+void test_sparse_check(test_suite *suite);
+void test_sparse_structure(test_suite *suite);
+void test_sparse_scale(test_suite *suite);
 void test_sparse_multiply(test_suite *suite);
 void test_sparse_sample(test_suite *suite);
 
