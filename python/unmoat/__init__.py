@@ -1,6 +1,6 @@
-"""Fast 4-bit kernels for NumPy, PyTorch, CuPy and JAX arrays."""
+"""Fast 4-bit and sparse kernels for NumPy, PyTorch, CuPy and JAX arrays."""
 
-from unmoat import int8
+from unmoat import int8, sparse
 from unmoat._array import Array
 from unmoat._blockwise import dequantize_blockwise, quantize_blockwise
 from unmoat._conversions import cast, swizzle_scales, unswizzle_scales
@@ -30,6 +30,7 @@ __all__ = [
     "quantize",
     "quantize_blockwise",
     "route",
+    "sparse",
     "swizzle_scales",
     "to_device",
     "unswizzle_scales",

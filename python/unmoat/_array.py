@@ -17,6 +17,7 @@ class Array:
     _dtype: np.dtype[Any]
     _device: _devices.Device
     _address: int  # on OpenCL a cl_mem, so never add to it
+    _owner: "Array"  # of the memory, in a view
 
     def __init__(self) -> None:
         raise TypeError("an unmoat.Array is made by unmoat.to_device")
@@ -37,6 +38,13 @@ class Array:
         dense = np.ascontiguousarray(host)
         _native.memory_write(device, self._address, dense.ctypes.data, dense.nbytes)
         return self
+
+    def _first(self, count: int) -> Self:
+        """A flat view of the first elements."""
+        view = type(self).__new__(type(self))
+        view._shape, view._dtype, view._device = (count,), self._dtype, self._device
+        view._address, view._owner = self._address, self
+        return view
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -16,6 +16,9 @@ CODES = {  # um_dtype
     "float4_e2m1fn": 7,
     "float4_e2m1fn_x2": 8,
     "int8": 9,
+    "float64": 10,
+    "complex64": 11,
+    "complex128": 12,
     # To the library these are bytes; the format says what they mean.
     "float8_e8m0fnu": 4,
     "float8_e4m3fn": 4,
@@ -51,8 +54,8 @@ def float_name(dtype: Any, what: str) -> str:
 
 def unsupported(what: str, dtype: Any) -> TypeError:
     return TypeError(
-        f"{what} has dtype {dtype}; values must be float32, float16 or bfloat16, codes uint8 or "
-        "int8, and ids int32 or int64"
+        f"{what} has dtype {dtype}; values must be float32, float16 or bfloat16 (if sparse, "
+        "float32, float64 or complex), codes uint8 or int8, and ids int32 or int64"
     )
 
 

@@ -1,9 +1,24 @@
 """Which kernels there are, and which one ran."""
 
+from collections.abc import Callable
+from functools import partial
+
 from unmoat import _devices, _native
 from unmoat._formats import check_choice
 
-OPERATIONS = {
+# The functions of unmoat.sparse, and their um_sparse_operation.
+_SPARSE = {
+    "spmv": 2,
+    "spmm": 2,
+    "sddmm": 3,
+    "add": 4,
+    "spgemm": 5,
+    "spsolve_triangular": 6,
+    "ilu0": 7,
+    "ic0": 7,
+}
+
+OPERATIONS: dict[str, Callable[[_devices.Device, int], str | None]] = {
     "quantize": _native.quantize_kernel_name,
     "dequantize": _native.dequantize_kernel_name,
     "quantize_blockwise": _native.blockwise_kernel_name,
@@ -16,6 +31,10 @@ OPERATIONS = {
     "route": _native.route_kernel_name,
     "grouped_linear": _native.grouped_linear_kernel_name,
     "moe": _native.moe_kernel_name,
+    **{
+        f"sparse.{name}": partial(_native.sparse_kernel_name, code)
+        for name, code in _SPARSE.items()
+    },
 }
 
 

@@ -1,7 +1,8 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 add_library(unmoat_python MODULE arguments.c devices.c experts.c int8.c module.c operations.c
-                                 optimizers.c request.c)
+                                 optimizers.c request.c sparse.c sparse_algebra.c
+                                 sparse_structure.c)
 target_include_directories(unmoat_python SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_compile_definitions(unmoat_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(unmoat_python PRIVATE unmoat_objects)

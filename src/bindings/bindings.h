@@ -12,6 +12,9 @@ extern PyMethodDef um_py_operation_methods[];
 extern PyMethodDef um_py_optimizer_methods[];
 extern PyMethodDef um_py_expert_methods[];
 extern PyMethodDef um_py_int8_methods[];
+extern PyMethodDef um_py_sparse_methods[];
+extern PyMethodDef um_py_sparse_structure_methods[];
+extern PyMethodDef um_py_sparse_algebra_methods[];
 
 /* Sets the exception for a failed call of this thread, and returns NULL. */
 PyObject *um_py_raise(um_status status);

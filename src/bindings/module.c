@@ -59,6 +59,9 @@ PyMODINIT_FUNC PyInit__native(void) {
         PyModule_AddFunctions(module, um_py_operation_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_expert_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_int8_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_sparse_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_sparse_structure_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_sparse_algebra_methods) == 0 &&
         PyModule_AddStringConstant(module, "version", um_version()) == 0)
         return module;
     Py_XDECREF(module);

@@ -18,6 +18,7 @@ class Framework(ABC):
 
     index_dtype = "int64"  # what its own sorts return
     float4 = "float4_e2m1fn"
+    mutable = True  # whether an array may change once its maker has seen it
 
     @abstractmethod
     def view(self, array: Any, name: str) -> View:

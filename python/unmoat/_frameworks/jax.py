@@ -38,6 +38,7 @@ def _strides(array: Any) -> Shape | None:
 
 class Jax(Framework):
     index_dtype = "int32"
+    mutable = False
 
     def view(self, array: Any, name: str) -> View:
         if isinstance(array, jax.core.Tracer):

@@ -15,7 +15,9 @@ class NumPy(Framework):
         return array.ctypes.data, _devices.CPU, code, array.shape, element_strides(array, name)
 
     def viewable(self, array: Any) -> Any:
-        return array if array.flags.aligned else array.copy()
+        # NumPy aligns a complex number only as it does one part.
+        is_split = array.dtype.kind == "c" and array.ctypes.data % array.itemsize
+        return array if array.flags.aligned and not is_split else array.copy()
 
     def writable(self, array: Any) -> bool:
         return bool(array.flags.behaved)

@@ -54,12 +54,19 @@ def compress(
     sum_duplicates: bool = False,
     tolerance: float | None = None,
     band: tuple[int, int] | None = None,
+    copy: bool = True,
 ) -> Matrix:
-    """Drops entries with |value| <= tolerance, or with column - row outside `band`. Waits."""
+    """Drops entries with |value| <= tolerance, or with column - row outside `band`. Waits.
+
+    Without `copy`, a result that would equal `a` has a's arrays.
+    """
     flags = sum_duplicates | (tolerance is not None) << 1 | (band is not None) << 2
     rule = (flags, tolerance or 0.0, *(band or (0, 0)))
     analysis = Analysis(_native.sparse_compress_analyze, (a.view, rule), a.values, None)
     order = CANONICAL if sum_duplicates else a.flags & CANONICAL
+    in_order = not sum_duplicates or a.flags & SORTED == SORTED
+    if not copy and in_order and analysis.entries == a.entries:
+        return a.with_flags(a.flags | order)
     out = empty_matrix(a.values, a.format, a.shape, analysis.entries, a.index_dtype, order)
     run(
         _native.sparse_compress,

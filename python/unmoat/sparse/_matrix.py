@@ -1,4 +1,4 @@
-"""um_sparse: a view of three arrays of one framework."""
+"""um_sparse: a view of three arrays."""
 
 from typing import Any, TypeAlias
 
@@ -7,6 +7,7 @@ from unmoat._frameworks import framework_of
 from unmoat._frameworks.base import View
 
 FORMATS = {"csr": 1, "csc": 2, "coo": 3}  # um_sparse_format
+_TRANSPOSED = {"csr": "csc", "csc": "csr", "coo": "coo"}
 
 # Its flags. Each of the first three includes those before it.
 GROUPED, SORTED, CANONICAL = 1, 3, 7
@@ -25,6 +26,7 @@ class Matrix:
     """
 
     __slots__ = (
+        "arrays",
         "device",
         "flags",
         "format",
@@ -45,13 +47,22 @@ class Matrix:
         values: Any,
         flags: int = 0,
     ) -> None:
+        views = _view(outer, "indptr"), _view(inner, "indices"), _view(values, "data")
+        self._fill(format, shape, flags, (outer, inner, values), views)
+
+    def _fill(
+        self,
+        format: str,
+        shape: tuple[int, int],
+        flags: int,
+        arrays: tuple[Any, Any, Any],
+        views: tuple[View, View, View],
+    ) -> "Matrix":
         self.format, self.shape, self.flags = format, shape, flags
-        self.outer, self.inner, self.values = outer, inner, values
-        self.framework = framework = framework_of(values, "data")
-        view = framework.view
-        arrays = view(outer, "indptr"), view(inner, "indices"), view(values, "data")
-        self.view: MatrixView = (FORMATS[format], flags, *shape, *arrays)
-        self.device = arrays[2][1]
+        self.outer, self.inner, self.values = self.arrays = arrays
+        self.view: MatrixView = (FORMATS[format], flags, *shape, *views)
+        self.framework, self.device = framework_of(self.values, "data"), views[2][1]
+        return self
 
     @property
     def dtype(self) -> str:
@@ -67,12 +78,16 @@ class Matrix:
         return int(self.values.shape[0])
 
     def transposed(self) -> "Matrix":
-        shape = self.shape[1], self.shape[0]
-        if self.format == "coo":
-            flags = self.flags & ~CANONICAL
-            return Matrix("coo", shape, self.inner, self.outer, self.values, flags)
-        format = "csc" if self.format == "csr" else "csr"
-        return Matrix(format, shape, self.outer, self.inner, self.values, self.flags)
+        format, flags, arrays, views = (
+            _TRANSPOSED[self.format],
+            self.flags,
+            self.arrays,
+            self.view[4:],
+        )
+        if format == "coo":
+            flags &= ~CANONICAL
+            arrays, views = (self.inner, self.outer, self.values), (views[1], views[0], views[2])
+        return Matrix.__new__(Matrix)._fill(format, self.shape[::-1], flags, arrays, views)
 
     def conjugated(self) -> "Matrix":
         return self.with_flags(self.flags ^ CONJUGATED)
@@ -81,10 +96,19 @@ class Matrix:
         return self.transposed().conjugated()
 
     def with_flags(self, flags: int) -> "Matrix":
-        return Matrix(self.format, self.shape, self.outer, self.inner, self.values, flags)
+        return Matrix.__new__(Matrix)._fill(
+            self.format, self.shape, flags, self.arrays, self.view[4:]
+        )
 
     def with_values(self, values: Any) -> "Matrix":
-        return Matrix(self.format, self.shape, self.outer, self.inner, values, self.flags)
+        return self.with_arrays(self.outer, self.inner, values)
+
+    def with_arrays(self, outer: Any, inner: Any, values: Any) -> "Matrix":
+        return Matrix(self.format, self.shape, outer, inner, values, self.flags)
+
+
+def _view(array: Any, name: str) -> View:
+    return framework_of(array, name).view(array, name)
 
 
 def empty_matrix(
