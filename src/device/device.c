@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "kernel/targets.h"
+
 enum { MAX_DEVICES = 64 };
 
 static struct {
@@ -47,6 +49,7 @@ static const struct {
     {UM_HOPPER, "hopper"},
     {UM_BLAS_BF16, "blas_bf16"},
     {UM_SCALED_MFMA, "scaled_mfma"},
+    {UM_BLOCK_WAITS, "block_waits"},
 };
 
 /* A child forked while another thread was opening a device must not inherit the lock held. */
@@ -95,6 +98,8 @@ static um_status attach_and_check(um_device device, device_slot *slot) {
     if (!slot->attached) {
         *context = (um_context){.device = device, .ops = backends[device.backend].ops};
         UM_TRY(context->ops->open(context));
+        if (!um_context_is_cpu(context) && !UM_TARGET_IS_OPENCL(context->target))
+            context->features |= UM_BLOCK_WAITS;
         slot->attached = true;
     }
     checking = context;

@@ -23,13 +23,16 @@ add_library(unmoat_conformance OBJECT
   routing.c
   sparse_analysis.c
   sparse_check.c
+  sparse_factor.c
   sparse_matrix.c
   sparse_multiply.c
   sparse_numbers.c
   sparse_operands.c
   sparse_sample.c
   sparse_scale.c
+  sparse_solve.c
   sparse_structure.c
+  sparse_triangular.c
   suite.c
   swizzle.c
   weights.c)
