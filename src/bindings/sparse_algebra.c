@@ -28,9 +28,39 @@ static PyObject *sample(PyObject *module, PyObject *args) {
     return um_py_sparse_run(args, "AxyBai", perform_sample);
 }
 
+static um_status perform_solve_analyze(const um_py_sparse_request *r, um_plan *plan) {
+    return UM_PY_PLAN_OR_RUN(um_sparse_solve_analyze_plan, um_sparse_solve_analyze, &r->a,
+                             r->option, r->analysis);
+}
+
+static PyObject *solve_analyze(PyObject *module, PyObject *args) {
+    return um_py_sparse_run(args, "aiN", perform_solve_analyze);
+}
+
+static um_status perform_solve(const um_py_sparse_request *r, um_plan *plan) {
+    return UM_PY_PLAN_OR_RUN(um_sparse_solve_plan, um_sparse_solve, r->alpha, &r->a, &r->x, &r->y,
+                             r->option, r->pivot.dtype ? &r->pivot : NULL, r->analysis);
+}
+
+static PyObject *solve(PyObject *module, PyObject *args) {
+    return um_py_sparse_run(args, "Aaxyipn", perform_solve);
+}
+
+static um_status perform_factor(const um_py_sparse_request *r, um_plan *plan) {
+    return UM_PY_PLAN_OR_RUN(um_sparse_factor_plan, um_sparse_factor, &r->a, (int32_t)r->option,
+                             &r->y, r->pivot.dtype ? &r->pivot : NULL, r->analysis);
+}
+
+static PyObject *factor(PyObject *module, PyObject *args) {
+    return um_py_sparse_run(args, "aiypn", perform_factor);
+}
+
 PyMethodDef um_py_sparse_algebra_methods[] = {
     {"sparse_multiply_analyze", multiply_analyze, METH_VARARGS, NULL},
     {"sparse_multiply", multiply, METH_VARARGS, NULL},
     {"sparse_sample", sample, METH_VARARGS, NULL},
+    {"sparse_solve_analyze", solve_analyze, METH_VARARGS, NULL},
+    {"sparse_solve", solve, METH_VARARGS, NULL},
+    {"sparse_factor", factor, METH_VARARGS, NULL},
     {0},
 };
