@@ -151,6 +151,12 @@ UM_INLINE void um_copy_wait(int pending) {}
 UM_INLINE void um_prefetch(const UM_GLOBAL void *address) {}
 #endif
 
+#ifndef UM_HAS_STREAMING
+/* For what will not be used again soon, and so should be the first to leave the caches. */
+UM_INLINE um_u32x4 um_load_once(const UM_GLOBAL um_u32x4 *address) { return *address; }
+UM_INLINE void um_store_once(UM_GLOBAL um_u32x4 *address, um_u32x4 value) { *address = value; }
+#endif
+
 #ifndef UM_HAS_OVERLAP
 /* A launch marked `overlaps` may start while the kernel before it runs. Until this call it may
  * only prefetch into the coherent cache: its inputs may be unwritten, and its outputs still be

@@ -39,6 +39,23 @@ UM_INLINE int um_count_bits64(uint64_t bits) {
 /* 32 for 0. */
 UM_INLINE int um_trailing_zeros(uint32_t bits) { return um_count_bits(~bits & (bits - 1)); }
 
+/* How far below lies the nearest lane that says yes, this one included, or else the first. The wave
+ * calls it. */
+UM_INLINE int um_lanes_since(bool yes) {
+    const int lane = um_lane();
+#if defined(UM_HAS_VOTES) && UM_WAVE == 32
+    return um_leading_zeros(((uint32_t)um_vote(yes) | 1) << (31 - lane));
+#else
+    int nearest = yes ? lane : 0;
+    UM_UNROLL
+    for (int step = 1; step < UM_EXCHANGE_WIDTH; step *= 2) {
+        const int below = (int)um_shuffle((uint32_t)nearest, lane >= step ? lane - step : lane);
+        nearest = below > nearest ? below : nearest;
+    }
+    return lane - nearest;
+#endif
+}
+
 /* The sum of `count` over the threads before this one, and over all in `total`. The whole block
  * of `threads` calls it; `scratch` holds a word a thread, and is free again on return. */
 UM_INLINE uint32_t um_block_prefix_sum(uint32_t count, int threads, UM_LDS uint32_t *scratch,

@@ -26,6 +26,46 @@ um_copy(UM_BUFFER(uint8_t, view), UM_BUFFER(uint8_t, dense), UM_ARGS(um_copy_arg
     }
 }
 
+enum { TRANSPOSE_WORDS = (1 << UM_TRANSPOSE_TILE_BITS) / UM_COPY_THREADS };
+
+/* A tile's rows are an element apart in shared memory, so its columns lie in different banks. */
+UM_KERNEL(UM_COPY_THREADS, 4)
+um_transpose(UM_BUFFER(const uint32_t, from), UM_BUFFER(uint32_t, to), UM_ARGS(um_transpose_args)) {
+    const um_transpose_args *args = UM_GIVEN_ARGS;
+    UM_LDS uint32_t *tile = (UM_LDS uint32_t *)UM_GIVEN_SHARED;
+    const int shift = args->word_bits, from_bits = args->column_bits + shift,
+              to_bits = args->row_bits + shift, pitch = (1 << from_bits) + (1 << shift);
+    const uint32_t down = (uint32_t)um_block() / (uint32_t)args->column_tiles;
+    const int64_t row = (int64_t)down << args->row_bits,
+                  column = (um_block() - down * args->column_tiles) << args->column_bits;
+    const int rows = (int)um_min64(args->rows - row, 1 << args->row_bits),
+              columns = (int)um_min64(args->columns - column, 1 << args->column_bits);
+    const UM_GLOBAL uint32_t *source = UM_AT(from) + row * args->from_pitch + (column << shift);
+    UM_GLOBAL uint32_t *target = UM_AT(to) + column * args->to_pitch + (row << shift);
+    uint32_t words[TRANSPOSE_WORDS];
+    UM_UNROLL
+    for (int i = 0; i < TRANSPOSE_WORDS; i++) {
+        const int at = i * UM_COPY_THREADS + um_thread(), line = at >> from_bits,
+                  word = at - (line << from_bits);
+        words[i] =
+            line < rows && word >> shift < columns ? source[line * args->from_pitch + word] : 0;
+    }
+    UM_UNROLL
+    for (int i = 0; i < TRANSPOSE_WORDS; i++) {
+        const int at = i * UM_COPY_THREADS + um_thread();
+        tile[at + (at >> from_bits << shift)] = words[i];
+    }
+    um_barrier();
+    UM_UNROLL
+    for (int i = 0; i < TRANSPOSE_WORDS; i++) {
+        const int at = i * UM_COPY_THREADS + um_thread(), line = at >> to_bits,
+                  word = at - (line << to_bits);
+        if (line < columns && word >> shift < rows)
+            target[line * args->to_pitch + word] =
+                tile[(word >> shift) * pitch + (line << shift) + (word & ((1 << shift) - 1))];
+    }
+}
+
 enum { SCAN_LOADS = 4 };
 
 UM_INLINE uint32_t fold(um_u32x4 value) {

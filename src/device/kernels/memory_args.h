@@ -13,6 +13,15 @@ typedef struct {
     int32_t element_bytes, scatters;
 } um_copy_args;
 
+/* to[j][i] = from[i][j], in tiles of 2^row_bits by 2^column_bits elements of 2^word_bits words. */
+typedef struct {
+    int64_t rows, columns, column_tiles; /* of `from` */
+    int64_t from_pitch, to_pitch;        /* in words */
+    int32_t row_bits, column_bits, word_bits, unused;
+} um_transpose_args;
+
+#define UM_TRANSPOSE_TILE_BITS 11 /* of its words */
+
 typedef struct {
     int64_t bytes;
 } um_scan_args;

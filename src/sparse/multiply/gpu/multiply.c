@@ -1,0 +1,173 @@
+/* The analysis and the launches of SpMV and SpMM. */
+#include "sparse/multiply/gpu/kernels/multiply_args.h"
+#include "sparse/multiply/job.h"
+#include "sparse/rows.h"
+
+enum { THREADS = UM_MULTIPLY_THREADS, MOST_LANE_BITS = 5, PLAIN_BLOCKS_PER_UNIT = 32 };
+
+typedef um_sparse_multiply_job multiply_job;
+
+static int tile_entries(const multiply_job *job) {
+    return job->n == 1 ? UM_SPMV_TILE(um_dtype_bytes(job->a.dtype)) : UM_SPMM_TILE;
+}
+
+/* One more than the full ones, to own the empty rows at the end. */
+static int64_t tile_count(const multiply_job *job) {
+    return job->a.entries / tile_entries(job) + 1;
+}
+
+static int64_t mark_count(const um_matrix *a) {
+    return (a->entries / UM_SPMV_TILE(4) + 1) * (UM_SPMV_TILE(4) / UM_MARK_ENTRIES) + 1;
+}
+
+typedef struct {
+    um_buffer first_rows, rows;
+} analysis_parts;
+
+static analysis_parts carve_analysis(const multiply_job *job, um_carver *carver) {
+    analysis_parts parts;
+    parts.first_rows = um_carve(carver, mark_count(&job->a) * (int64_t)sizeof(int64_t));
+    parts.rows = um_carve(carver, um_rows_kept_bytes(&job->job, &job->a, UM_ROWS_GROUPED));
+    return parts;
+}
+
+int64_t um_sparse_multiply_gpu_analysis_bytes(const um_job *job) {
+    um_carver carver = {0};
+    carve_analysis((const multiply_job *)job, &carver);
+    return carver.bytes;
+}
+
+typedef struct {
+    analysis_parts analysis;
+    um_buffer scratch, carries;
+    int64_t bytes;
+} memory;
+
+static memory lay_out(const multiply_job *job) {
+    um_carver own = {job->job.workspace, 0}, given = {job->analysis.memory, 0};
+    memory laid = {.analysis = carve_analysis(job, job->analysis.given ? &given : &own)};
+    if (job->analyzes || !job->analysis.given)
+        laid.scratch = um_carve(&own, um_rows_scratch_bytes(&job->job, &job->a, UM_ROWS_GROUPED));
+    if (!job->analyzes)
+        laid.carries = um_carve(&own, 2 * tile_count(job) * job->n * um_dtype_bytes(job->a.dtype));
+    laid.bytes = own.bytes;
+    return laid;
+}
+
+static int64_t workspace(const um_job *job) { return lay_out((const multiply_job *)job).bytes; }
+
+static um_status analyze(const multiply_job *job, const memory *laid) {
+    UM_TRY(um_rows_make(&job->job, &job->a, UM_ROWS_GROUPED, laid->analysis.rows, laid->scratch));
+    const um_rows rows = um_rows_at(&job->job, &job->a, UM_ROWS_GROUPED, laid->analysis.rows);
+    const um_mark_args args = {rows.rows, mark_count(&job->a), rows.index_dtype == UM_I64, 0};
+    um_launch launch = {.module = "mark_tiles",
+                        .function = "um_mark_tiles",
+                        .blocks = um_ceil_div(args.marks, THREADS),
+                        .threads = THREADS,
+                        .overlaps = true,
+                        .args = &args,
+                        .args_bytes = sizeof args};
+    UM_SET_BUFFERS(launch, rows.pointers, laid->analysis.first_rows);
+    return um_job_launch(&job->job, &launch);
+}
+
+/* All the kernels of a product take the same buffers and arguments. */
+typedef struct {
+    const multiply_job *job;
+    um_multiply_args args;
+    um_launch launch;
+} product;
+
+static um_status launch(product *p, const char *function, int64_t blocks, int64_t shared_bytes) {
+    p->launch.function = function;
+    p->launch.blocks = blocks;
+    p->launch.shared_bytes = (int32_t)shared_bytes;
+    p->launch.args = &p->args;
+    return um_job_launch(&p->job->job, &p->launch);
+}
+
+static int lane_bits_for(int64_t parts, int64_t number_bytes) {
+    int bits = UM_SPMM_LEAST_LANE_BITS(number_bytes);
+    while (bits < MOST_LANE_BITS && 1 << bits < parts)
+        bits++;
+    return bits;
+}
+
+static um_status by_plain(product *p) {
+    return launch(p, UM_TYPED_NAME("um_spmm_plain", p->job->a.dtype),
+                  um_min(um_ceil_div(p->args.rows * p->args.n, THREADS),
+                         (int64_t)p->job->job.context->info.units * PLAIN_BLOCKS_PER_UNIT),
+                  0);
+}
+
+static um_status by_tiles(product *p) {
+    const int32_t dtype = p->job->a.dtype;
+    const int64_t bytes = um_dtype_bytes(dtype), n = p->args.n, tiles = p->args.tiles;
+    if (n == 1) {
+        UM_TRY(launch(p, UM_TYPED_NAME("um_spmv", dtype),
+                      tiles + (p->args.rows - 1) / UM_SPMV_MOST_ROWS, UM_SPMV_SHARED_BYTES(bytes)));
+    } else {
+        const bool in_pieces = n * bytes % 16 == 0;
+        const int64_t parts = in_pieces ? n * bytes / 16 : n;
+        p->args.lane_bits = lane_bits_for(n, bytes);
+        UM_TRY(launch(p, UM_TYPED_NAME("um_spmm_empty", dtype), um_ceil_div(p->args.rows, THREADS),
+                      UM_FINISH_SHARED_BYTES));
+        const int lanes = 1 << (p->args.lane_bits = lane_bits_for(parts, bytes));
+        UM_TRY(launch(
+            p, in_pieces ? UM_TYPED_NAME("um_spmm", dtype) : UM_TYPED_NAME("um_spmm_narrow", dtype),
+            tiles * um_ceil_div(parts, lanes), UM_SPMM_SHARED_BYTES(bytes, lanes)));
+    }
+    return launch(p, UM_TYPED_NAME("um_spmm_finish", dtype), um_ceil_div((tiles - 1) * n, THREADS),
+                  UM_FINISH_SHARED_BYTES);
+}
+
+typedef struct {
+    um_status (*run)(product *p);
+} method;
+
+static um_status run(const um_job *base) {
+    const multiply_job *job = (const multiply_job *)base;
+    const memory laid = lay_out(job);
+    if (job->analyzes || !job->analysis.given)
+        UM_TRY(analyze(job, &laid));
+    if (job->analyzes)
+        return UM_OK;
+    const um_rows a = um_rows_at(base, &job->a, UM_ROWS_GROUPED, laid.analysis.rows);
+    product p = {job,
+                 {.rows = a.rows,
+                  .entries = a.entries,
+                  .n = job->n,
+                  .tiles = tile_count(job),
+                  .alpha = um_scalar_words(job->alpha, a.dtype),
+                  .beta = um_scalar_words(job->beta, a.dtype),
+                  .tile_entries = tile_entries(job),
+                  .wide = a.index_dtype == UM_I64,
+                  .has_order = a.order.base != NULL,
+                  .conjugates_a = a.conjugated,
+                  .conjugates_x = job->conjugates_x},
+                 {.module = UM_TYPED_NAME("dense_products", a.dtype),
+                  .threads = THREADS,
+                  .overlaps = true,
+                  .args_bytes = sizeof p.args}};
+    UM_SET_BUFFERS(p.launch, a.pointers, a.indices, a.order, a.values, job->x,
+                   laid.analysis.first_rows, job->y, laid.carries);
+    return ((const method *)base->variant)->run(&p);
+}
+
+/* SpMM holds rows and columns in 32 bits. */
+static bool tiles_fit(const um_job *base) {
+    const multiply_job *job = (const multiply_job *)base;
+    return job->analyzes || job->n == 1 ||
+           (um_max(job->a.rows, job->a.columns) <= INT32_MAX && job->n < 1 << 28 &&
+            tile_count(job) * um_ceil_div(job->n, 1 << MOST_LANE_BITS) <= INT32_MAX);
+}
+
+const um_kernel um_sparse_multiply_gpu_kernels[] = {
+    {.name = "tiled",
+     .fits = tiles_fit,
+     .workspace = workspace,
+     .run = run,
+     .variant = &(const method){by_tiles}},
+    {.name = "plain", .workspace = workspace, .run = run, .variant = &(const method){by_plain}},
+    {0},
+};
