@@ -12,6 +12,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BUILD ?= build
 JOBS ?= $(shell nproc)
+# Each worker loads PyTorch and some models.
+PYTEST_JOBS ?= $(if $(filter 1,$(JOBS)),0,2)
 WERROR ?= OFF
 PROMPT ?= Explain in a few sentences why the sky is blue.
 # `make run` takes the first that can be downloaded.
@@ -68,13 +70,14 @@ sanitize: set-up
 	$(BIN)/cmake --build $(BUILD)/sanitize
 	$(call ctest,sanitize,sanitize)
 
+# In the tests' folder, so that the targets which they have are not compiled again.
 wheel: set-up gpu-compilers
-	$(BIN)/pip wheel --no-deps --wheel-dir dist $(call package_build,wheel,all) .
+	$(BIN)/pip wheel --no-deps --wheel-dir dist $(call package_build,test,all) .
 
 test-wheel: wheel
 	$(BIN)/python tests/targets/amd_code.py -$(LLVM) \
-		$$(ls $(BUILD)/wheel/images/*.gfx* | grep -v '\.d$$')
-	$(BIN)/python tests/targets/wheel.py "$$(ls -t dist/unmoat-*.whl | head -1)" $(BUILD)/wheel/images
+		$$(ls $(BUILD)/test/images/*.gfx* | grep -v '\.d$$')
+	$(BIN)/python tests/targets/wheel.py "$$(ls -t dist/unmoat-*.whl | head -1)" $(BUILD)/test/images
 
 clean:
 	rm -rf $(BUILD) dist
@@ -115,7 +118,7 @@ test-arm: configure-arm
 endif
 
 test-python: package
-	$(BIN)/pytest --junitxml=$(REPORTS)/test/python.xml
+	$(BIN)/pytest --numprocesses $(PYTEST_JOBS) --dist loadfile --junitxml=$(REPORTS)/test/python.xml
 
 lint-format:
 	@scripts/install-packages $(LINT_PACKAGES)
