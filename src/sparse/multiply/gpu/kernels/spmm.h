@@ -208,7 +208,7 @@ UM_INLINE void multiply_rows(const product *p, int width, UM_LDS uint8_t *shared
 }
 
 /* For rows of whole pieces. */
-UM_KERNEL(THREADS, UM_NUMBER_BYTES == 4 ? 4 : 3) UM_TYPED(um_spmm)(PRODUCT_PARAMETERS) {
+UM_KERNEL(THREADS, UM_NUMBER_BYTES == 16 ? 2 : 3) UM_TYPED(um_spmm)(PRODUCT_PARAMETERS) {
     const product p = GIVEN_PRODUCT;
     multiply_rows(&p, PER_PIECE, UM_GIVEN_SHARED);
 }
