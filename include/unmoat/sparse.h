@@ -26,7 +26,7 @@ enum {
 };
 
 /* A view of arrays that the caller owns. Both index arrays are i32, or both i64, and count from 0.
- * In CSR and CSC, what lies past the last pointer is never read. */
+ * In CSR and CSC, what lies past the last pointer may be anything. */
 typedef struct {
     uint32_t size;
     uint32_t flags;

@@ -11,9 +11,10 @@ static int tile_entries(const multiply_job *job) {
     return job->n == 1 ? UM_SPMV_TILE(um_dtype_bytes(job->a.dtype)) : UM_SPMM_TILE;
 }
 
-/* One more than the full ones, to own the empty rows at the end. */
+/* One more than the whole ones, to own the empty rows at the end. Without columns there can be
+ * nothing but padding. */
 static int64_t tile_count(const multiply_job *job) {
-    return job->a.entries / tile_entries(job) + 1;
+    return (job->a.columns ? job->a.entries / tile_entries(job) : 0) + 1;
 }
 
 static int64_t mark_count(const um_matrix *a) {
@@ -104,7 +105,10 @@ static um_status by_tiles(product *p) {
     const int32_t dtype = p->job->a.dtype;
     const int64_t bytes = um_dtype_bytes(dtype), n = p->args.n, tiles = p->args.tiles;
     if (n == 1) {
-        UM_TRY(launch(p, UM_TYPED_NAME("um_spmv", dtype),
+        UM_TRY(launch(p,
+                      p->args.has_order ? UM_TYPED_NAME("um_spmv_ordered", dtype)
+                      : p->args.wide    ? UM_TYPED_NAME("um_spmv_wide", dtype)
+                                        : UM_TYPED_NAME("um_spmv", dtype),
                       tiles + (p->args.rows - 1) / UM_SPMV_MOST_ROWS, UM_SPMV_SHARED_BYTES(bytes)));
     } else {
         const bool in_pieces = n * bytes % 16 == 0;
@@ -135,12 +139,14 @@ static um_status run(const um_job *base) {
     const um_rows a = um_rows_at(base, &job->a, UM_ROWS_GROUPED, laid.analysis.rows);
     product p = {job,
                  {.rows = a.rows,
+                  .columns = a.columns,
                   .entries = a.entries,
                   .n = job->n,
                   .tiles = tile_count(job),
                   .alpha = um_scalar_words(job->alpha, a.dtype),
                   .beta = um_scalar_words(job->beta, a.dtype),
                   .tile_entries = tile_entries(job),
+                  .whole_tiles = (int32_t)(tile_count(job) - 1),
                   .wide = a.index_dtype == UM_I64,
                   .has_order = a.order.base != NULL,
                   .conjugates_a = a.conjugated,

@@ -31,9 +31,9 @@ typedef struct {
 } um_mark_args;
 
 typedef struct {
-    int64_t rows, entries, n, tiles;
+    int64_t rows, columns, entries, n, tiles;
     um_number_words alpha, beta;
-    int32_t tile_entries;
+    int32_t tile_entries, whole_tiles;
     int32_t lane_bits; /* SpMM gives a run of entries to 2^lane_bits threads */
     int32_t wide, has_order, conjugates_a, conjugates_x;
 } um_multiply_args;

@@ -53,10 +53,9 @@ UM_INLINE int64_t first_row_of(const product *p, int64_t tile, int tile_entries)
     return p->first_rows[tile * (tile_entries / UM_MARK_ENTRIES)];
 }
 
-/* Where a row starts, counted from a tile's first entry: -1 before the tile, and past it 1 more
+/* A place counted from a tile's first entry, in 32 bits: -1 before the tile, and past it 1 more
  * than its length. */
-UM_INLINE int place_of(const product *p, int64_t row, int64_t base, int tile_entries) {
-    const int64_t place = pointer_at(p, row) - base;
+UM_INLINE int within_tile(int64_t place, int tile_entries) {
     return place < 0 ? -1 : (int)um_min64(place, tile_entries + 1);
 }
 

@@ -45,8 +45,8 @@ UM_INLINE int slot_of(const staged_tile *s, int place) {
 
 UM_INLINE void note_goal(const product *p, const staged_tile *s, int64_t row, int64_t base,
                          int only_place) {
-    const int start = place_of(p, row, base, SPMM_TILE),
-              end = place_of(p, row + 1, base, SPMM_TILE);
+    const int start = within_tile(pointer_at(p, row) - base, SPMM_TILE),
+              end = within_tile(pointer_at(p, row + 1) - base, SPMM_TILE);
     const int last = um_min(end, SPMM_TILE) - 1;
     if (last >= 0 && last >= start && (only_place < 0 || only_place == last))
         s->goals[slot_of(s, last)] = start < 0         ? GOES_TO_LEAD

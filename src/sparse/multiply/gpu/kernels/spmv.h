@@ -14,67 +14,74 @@ enum {
     HELD_ROWS = 2 /* whose pointers a thread asks for at once */
 };
 
-/* Of a thread's entries. Past the last pointer they are 0. */
+/* Each is a constant, but for `wide` with an order. */
+typedef struct {
+    bool wide, has_order;
+} layout;
+
+/* Of a thread's entries. */
 typedef struct {
     quad a[QUADS], x[QUADS];
 } factors;
 
 UM_INLINE int quad_place(int q) { return (q * THREADS + um_thread()) * 4; }
 
-/* It does not wait for `count` before it asks for the entries. */
-UM_INLINE void load_whole_tile(const product *p, int64_t base, int count, bool wide, factors *f) {
-    um_u32x4 indices[QUADS][2];
+/* No row's sum reaches what lies past the last pointer, so there any index in range will do. */
+UM_INLINE uint64_t below(uint64_t index, int64_t limit, bool wide) {
+    if (wide)
+        return index < (uint64_t)limit ? index : 0;
+    return um_min_u32((uint32_t)index, (uint32_t)limit - 1);
+}
+
+typedef struct {
+    um_u32x4 words[2];
+} four_indices;
+
+UM_INLINE four_indices load_indices(const UM_GLOBAL int32_t *array, int64_t first, bool wide) {
+    const UM_GLOBAL um_u32x4 *from = (const UM_GLOBAL um_u32x4 *)(array + (first << wide));
+    four_indices loaded;
+    loaded.words[0] = um_load_once(from);
+    loaded.words[1] = wide ? um_load_once(from + 1) : loaded.words[0];
+    return loaded;
+}
+
+UM_INLINE uint64_t index_of(four_indices four, int i, int64_t limit, bool wide) {
+    const um_u32x4 pair = four.words[i / 2];
+    return below(wide ? pair.at[i % 2 * 2] | (uint64_t)pair.at[i % 2 * 2 + 1] << 32
+                      : four.words[0].at[i],
+                 limit, wide);
+}
+
+UM_INLINE void load_whole_tile(const product *p, int64_t base, layout is, factors *f) {
+    four_indices columns[QUADS], order[QUADS];
     UM_UNROLL
     for (int q = 0; q < QUADS; q++) {
-        const UM_GLOBAL um_u32x4 *from =
-            (const UM_GLOBAL um_u32x4 *)(p->indices + ((base + quad_place(q)) << wide));
-        indices[q][0] = um_load_once(from);
-        indices[q][1] = wide ? um_load_once(from + 1) : indices[q][0];
+        columns[q] = load_indices(p->indices, base + quad_place(q), is.wide);
+        if (is.has_order)
+            order[q] = load_indices(p->order, base + quad_place(q), is.wide);
+        else
+            f->a[q] = load_quad(p->values + base + quad_place(q));
     }
     UM_UNROLL
-    for (int q = 0; q < QUADS; q++)
-        f->a[q] = load_quad(p->values + base + quad_place(q));
-    UM_UNROLL
     for (int i = 0; i < 4 * QUADS; i++) {
-        const um_u32x4 pair = indices[i / 4][i / 2 % 2];
-        const uint64_t column = wide ? pair.at[i % 2 * 2] | (uint64_t)pair.at[i % 2 * 2 + 1] << 32
-                                     : indices[i / 4][0].at[i % 4];
-        f->x[i / 4].at[i % 4] = quad_place(i / 4) + i % 4 < count ? p->x[column] : um_zero();
+        f->x[i / 4].at[i % 4] = p->x[index_of(columns[i / 4], i % 4, p->args->columns, is.wide)];
+        if (is.has_order)
+            f->a[i / 4].at[i % 4] =
+                p->values[index_of(order[i / 4], i % 4, p->args->entries, is.wide)];
     }
 }
 
-UM_INLINE void load_any_tile(const product *p, int64_t base, int count, bool wide, factors *f) {
-    int64_t columns[4 * QUADS], places[4 * QUADS];
+UM_INLINE void load_any_tile(const product *p, int64_t base, layout is, factors *f) {
+    const int64_t end = um_index_at(p->pointers, is.wide, p->args->rows);
     UM_UNROLL
     for (int i = 0; i < 4 * QUADS; i++) {
-        const int64_t entry = base + um_min(quad_place(i / 4) + i % 4, count - 1);
-        columns[i] = um_index_at(p->indices, wide, entry);
-        places[i] = p->args->has_order ? um_index_at(p->order, wide, entry) : entry;
-    }
-    UM_UNROLL
-    for (int i = 0; i < 4 * QUADS; i++) {
-        f->a[i / 4].at[i % 4] = p->values[places[i]];
-        f->x[i / 4].at[i % 4] = p->x[columns[i]];
-    }
-}
-
-/* What lies past the last pointer may be anything, since no row's sum reaches it. */
-UM_INLINE void load_tile(const product *p, int64_t base, factors *f) {
-    const int64_t left = pointer_at(p, p->args->rows) - base;
-    const int count = left < 0 ? 0 : (int)um_min64(left, SPMV_TILE);
-    const bool whole = base + SPMV_TILE <= p->args->entries && !p->args->has_order;
-    if (whole && !p->args->wide) {
-        load_whole_tile(p, base, count, false, f);
-    } else if (whole) {
-        load_whole_tile(p, base, count, true, f);
-    } else if (count && !p->args->wide) {
-        load_any_tile(p, base, count, false, f);
-    } else if (count) {
-        load_any_tile(p, base, count, true, f);
-    } else {
-        UM_UNROLL
-        for (int i = 0; i < 4 * QUADS; i++)
-            f->a[i / 4].at[i % 4] = f->x[i / 4].at[i % 4] = um_zero();
+        const int64_t entry = base + quad_place(i / 4) + i % 4;
+        f->a[i / 4].at[i % 4] = f->x[i / 4].at[i % 4] = um_zero();
+        if (entry < end) {
+            f->a[i / 4].at[i % 4] =
+                p->values[is.has_order ? um_index_at(p->order, is.wide, entry) : entry];
+            f->x[i / 4].at[i % 4] = p->x[um_index_at(p->indices, is.wide, entry)];
+        }
     }
 }
 
@@ -90,9 +97,9 @@ UM_INLINE quad running_sums(const product *p, quad a, quad x, uint32_t starts) {
     um_number last = sums.at[3];
     UM_UNROLL
     for (int step = 1; step < UM_EXCHANGE_WIDTH; step *= 2) {
-        const um_number below = um_shuffle_number(last, (lane - step) & (UM_EXCHANGE_WIDTH - 1));
+        const um_number lower = um_shuffle_number(last, (lane - step) & (UM_EXCHANGE_WIDTH - 1));
         if (step <= reach)
-            last = um_plus(below, last);
+            last = um_plus(lower, last);
     }
     const um_number before = um_shuffle_number(last, (lane - 1) & (UM_EXCHANGE_WIDTH - 1));
     UM_UNROLL
@@ -102,12 +109,27 @@ UM_INLINE quad running_sums(const product *p, quad a, quad x, uint32_t starts) {
     return sums;
 }
 
+/* Counted from the tile's first entry. */
 typedef struct {
-    int start, end; /* by place_of */
+    int start, end;
 } extent;
 
-UM_INLINE extent extent_of(const product *p, int64_t row, int64_t base) {
-    const extent found = {place_of(p, row, base, SPMV_TILE), place_of(p, row + 1, base, SPMV_TILE)};
+typedef struct {
+    const UM_GLOBAL int32_t *pointers; /* from the block's first row, as y is */
+    UM_GLOBAL um_number *y, *carries;
+    int64_t base;
+    int count;
+    bool wide;
+} tile_rows;
+
+UM_INLINE extent extent_of(const tile_rows *rows, int row) {
+    const int64_t start = um_index_at(rows->pointers, rows->wide, row) - rows->base,
+                  end = um_index_at(rows->pointers, rows->wide, row + 1) - rows->base;
+    extent found = {(int)start, (int)end};
+    if (rows->wide) {
+        found.start = within_tile(start, SPMV_TILE);
+        found.end = within_tile(end, SPMV_TILE);
+    }
     return found;
 }
 
@@ -116,7 +138,7 @@ UM_INLINE void mark_start(extent row, UM_LDS uint8_t *starts) {
         starts[row.start] = 1;
 }
 
-UM_INLINE void end_row(const product *p, int64_t tile, int64_t row, extent e,
+UM_INLINE void end_row(const product *p, const tile_rows *rows, int row, extent e,
                        const UM_LDS um_number *sums) {
     const int span = 4 * UM_EXCHANGE_WIDTH, first = e.start < 0 ? 0 : e.start,
               last = um_min(e.end, SPMV_TILE) - 1;
@@ -125,75 +147,101 @@ UM_INLINE void end_row(const product *p, int64_t tile, int64_t row, extent e,
     for (int place = first | (span - 1); place < last; place += span)
         sum = um_plus(sum, sums[place]);
     if (e.start < 0 || e.end > SPMV_TILE)
-        p->carries[2 * tile + (e.start < 0 ? LEAD : OPEN)] = sum;
+        rows->carries[e.start < 0 ? LEAD : OPEN] = sum;
     else
-        p->y[row] = ended(p, sum, p->y + row);
+        rows->y[row] = ended(p, sum, rows->y + row);
 }
 
-UM_INLINE void multiply_tile(const product *p, int64_t tile, int64_t first_row, int64_t end,
-                             const factors *f, UM_LDS uint8_t *shared) {
-    UM_LDS um_number *sums = (UM_LDS um_number *)shared;
-    UM_LDS uint8_t *starts = shared + SPMV_TILE * UM_NUMBER_BYTES;
-    const int64_t base = tile * SPMV_TILE, own = first_row + um_thread();
-    const int left = (int)(end - own);
+UM_INLINE void multiply_tile(const product *p, const tile_rows *rows, const factors *f,
+                             UM_LDS um_number *sums, UM_LDS uint8_t *starts) {
     extent held[HELD_ROWS];
     UM_UNROLL
     for (int i = 0; i < HELD_ROWS; i++) {
         held[i].start = held[i].end = -1;
-        if (i * THREADS < left)
-            held[i] = extent_of(p, own + i * THREADS, base);
+        if (i * THREADS + um_thread() < rows->count)
+            held[i] = extent_of(rows, i * THREADS + um_thread());
     }
     UM_UNROLL
     for (int i = 0; i < HELD_ROWS; i++)
         mark_start(held[i], starts);
     UM_NO_UNROLL
-    for (int i = HELD_ROWS * THREADS; i < left; i += THREADS)
-        mark_start(extent_of(p, own + i, base), starts);
+    for (int row = HELD_ROWS * THREADS + um_thread(); row < rows->count; row += THREADS)
+        mark_start(extent_of(rows, row), starts);
     um_barrier();
 
     UM_UNROLL
     for (int q = 0; q < QUADS; q++) {
-        const quad own_sums =
+        const quad own =
             running_sums(p, f->a[q], f->x[q], *(UM_LDS uint32_t *)(starts + quad_place(q)));
         UM_UNROLL
         for (int i = 0; i < UM_NUMBER_WORDS; i++)
-            ((UM_LDS um_u32x4 *)(sums + quad_place(q)))[i] = own_sums.bits[i];
+            ((UM_LDS um_u32x4 *)(sums + quad_place(q)))[i] = own.bits[i];
     }
     um_barrier();
 
     UM_UNROLL
     for (int i = 0; i < HELD_ROWS; i++)
-        if (i * THREADS < left)
-            end_row(p, tile, own + i * THREADS, held[i], sums);
+        if (i * THREADS + um_thread() < rows->count)
+            end_row(p, rows, i * THREADS + um_thread(), held[i], sums);
     UM_NO_UNROLL
-    for (int i = HELD_ROWS * THREADS; i < left; i += THREADS)
-        end_row(p, tile, own + i, extent_of(p, own + i, base), sums);
+    for (int row = HELD_ROWS * THREADS + um_thread(); row < rows->count; row += THREADS)
+        end_row(p, rows, row, extent_of(rows, row), sums);
 }
 
 /* A block for each tile takes the row that leads into it, and its first UM_SPMV_MOST_ROWS. Then a
  * block for each further such number of rows takes any of them that were left. */
-UM_KERNEL(THREADS, UM_NUMBER_BYTES == 4 ? 5 : 3) UM_TYPED(um_spmv)(PRODUCT_PARAMETERS) {
-    const product p = GIVEN_PRODUCT;
+UM_INLINE void multiply_vector(const product *p, layout is, UM_LDS uint8_t *shared) {
+    UM_LDS uint8_t *starts = shared + SPMV_TILE * UM_NUMBER_BYTES;
     UM_UNROLL
     for (int q = 0; q < QUADS; q++)
-        *(UM_LDS uint32_t *)(UM_GIVEN_SHARED + SPMV_TILE * UM_NUMBER_BYTES + quad_place(q)) = 0;
+        *(UM_LDS uint32_t *)(starts + quad_place(q)) = 0;
     um_barrier();
     um_wait_for_inputs();
 
-    const bool takes_the_rest = um_block() >= p.args->tiles;
-    const int64_t rest = (um_block() - p.args->tiles + 1) * UM_SPMV_MOST_ROWS;
-    const int64_t tile =
-        takes_the_rest ? (int64_t)((uint64_t)pointer_at(&p, rest) / SPMV_TILE) : um_block();
-    const int64_t owned = first_row_of(&p, tile, SPMV_TILE),
-                  end = first_row_of(&p, tile + 1, SPMV_TILE);
-    if (takes_the_rest && (end <= owned + UM_SPMV_MOST_ROWS || end <= rest))
-        return;
+    int tile = um_block();
+    int64_t first, end;
     factors f;
-    load_tile(&p, tile * SPMV_TILE, &f);
-    const int64_t limit = owned + UM_SPMV_MOST_ROWS;
-    const int64_t first = !takes_the_rest ? owned - (owned > 0) : limit > rest ? limit : rest;
-    multiply_tile(&p, tile, first, um_min64(end, takes_the_rest ? rest + UM_SPMV_MOST_ROWS : limit),
-                  &f, UM_GIVEN_SHARED);
+    if (tile < p->args->whole_tiles) {
+        /*PREFETCH*/
+        first = first_row_of(p, tile, SPMV_TILE);
+        end = first_row_of(p, tile + 1, SPMV_TILE);
+        load_whole_tile(p, (int64_t)tile * SPMV_TILE, is, &f);
+        end = um_min64(end, first + UM_SPMV_MOST_ROWS);
+        first -= first > 0;
+    } else {
+        const int64_t part = (tile - p->args->whole_tiles) * (int64_t)UM_SPMV_MOST_ROWS;
+        if (part)
+            tile = (int)((uint64_t)um_index_at(p->pointers, is.wide, part) / SPMV_TILE);
+        const int64_t owned = first_row_of(p, tile, SPMV_TILE), limit = owned + UM_SPMV_MOST_ROWS;
+        first = !part ? owned - (owned > 0) : limit > part ? limit : part;
+        end =
+            um_min64(first_row_of(p, tile + 1, SPMV_TILE), part ? part + UM_SPMV_MOST_ROWS : limit);
+        if (end <= first)
+            return;
+        load_any_tile(p, (int64_t)tile * SPMV_TILE, is, &f);
+    }
+    const tile_rows rows = {
+        p->pointers + (first << is.wide), p->y + first,       p->carries + 2 * (int64_t)tile,
+        (int64_t)tile * SPMV_TILE,        (int)(end - first), is.wide};
+    multiply_tile(p, &rows, &f, (UM_LDS um_number *)shared, starts);
+}
+
+UM_KERNEL(THREADS, UM_NUMBER_BYTES == 4 ? 8 : 4) UM_TYPED(um_spmv)(PRODUCT_PARAMETERS) {
+    const product p = GIVEN_PRODUCT;
+    const layout is = {false, false};
+    multiply_vector(&p, is, UM_GIVEN_SHARED);
+}
+
+UM_KERNEL(THREADS, UM_NUMBER_BYTES == 4 ? 6 : 4) UM_TYPED(um_spmv_wide)(PRODUCT_PARAMETERS) {
+    const product p = GIVEN_PRODUCT;
+    const layout is = {true, false};
+    multiply_vector(&p, is, UM_GIVEN_SHARED);
+}
+
+UM_KERNEL(THREADS, UM_NUMBER_BYTES == 4 ? 4 : 3) UM_TYPED(um_spmv_ordered)(PRODUCT_PARAMETERS) {
+    const product p = GIVEN_PRODUCT;
+    const layout is = {p.args->wide != 0, true};
+    multiply_vector(&p, is, UM_GIVEN_SHARED);
 }
 
 #endif
