@@ -71,15 +71,19 @@ UM_INLINE quad load_quad(const UM_GLOBAL um_number *first) {
     return loaded;
 }
 
-/* conj(a) x is conj(a conj(x)), so loops need only conjugate a, and `ended` their sum. */
+/* conj(a) x is conj(a conj(x)), so loops need only conjugate a, and times_alpha their sum. */
 UM_INLINE um_number as_factor(const product *p, um_number value) {
     return um_conjugated_if(value, p->args->conjugates_a != p->args->conjugates_x);
 }
 
+UM_INLINE um_number times_alpha(const product *p, um_number sum) {
+    return um_scaled(um_number_from_words(p->args->alpha),
+                     um_conjugated_if(sum, p->args->conjugates_x));
+}
+
 UM_INLINE um_number ended(const product *p, um_number sum, const UM_GLOBAL um_number *old) {
     const um_number beta = um_number_from_words(p->args->beta);
-    sum = um_scaled(um_number_from_words(p->args->alpha),
-                    um_conjugated_if(sum, p->args->conjugates_x));
+    sum = times_alpha(p, sum);
     return um_is_zero(beta) ? sum : um_plus(sum, um_scaled(beta, *old));
 }
 

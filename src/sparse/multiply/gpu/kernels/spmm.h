@@ -48,7 +48,9 @@ UM_INLINE void note_goal(const product *p, const staged_tile *s, int64_t row, in
     const int start = within_tile(pointer_at(p, row) - base, SPMM_TILE),
               end = within_tile(pointer_at(p, row + 1) - base, SPMM_TILE);
     const int last = um_min(end, SPMM_TILE) - 1;
-    if (last >= 0 && last >= start && (only_place < 0 || only_place == last))
+    /* A row that opens within the last run is that run's tail, so only first sums are carries. */
+    const bool is_tail = end > SPMM_TILE && start > SPMM_TILE - (1 << s->run_bits);
+    if (!is_tail && last >= 0 && last >= start && (only_place < 0 || only_place == last))
         s->goals[slot_of(s, last)] = start < 0         ? GOES_TO_LEAD
                                      : end > SPMM_TILE ? GOES_TO_OPEN
                                                        : (int32_t)row;
@@ -99,24 +101,39 @@ UM_INLINE piece zero_piece(void) {
     return zero;
 }
 
-UM_INLINE void store_sum(const product *p, part own, int64_t tile, int goal, piece sum) {
-    if (!own.is_inside)
-        return;
-    UM_GLOBAL um_number *to = carry_at(p, tile, -2 - goal) + own.column;
-    if (goal >= 0) {
-        to = p->y + own.column + (uint64_t)(uint32_t)goal * (uint32_t)p->args->n;
-        UM_UNROLL
-        for (int i = 0; i < own.width; i++)
-            sum.at[i] = ended(p, sum.at[i], to + i);
-    }
+UM_INLINE piece load_piece(const UM_GLOBAL um_number *from, part own) {
+    piece loaded;
     if (own.width == PER_PIECE)
-        um_store_once((UM_GLOBAL um_u32x4 *)to, sum.bits);
+        loaded.bits = *(const UM_GLOBAL um_u32x4 *)from;
     else
+        loaded.at[0] = *from;
+    return loaded;
+}
+
+UM_INLINE void store_piece(UM_GLOBAL um_number *to, part own, piece sum) {
+    if (own.is_inside && own.width == PER_PIECE)
+        um_store_once((UM_GLOBAL um_u32x4 *)to, sum.bits);
+    else if (own.is_inside)
         *to = sum.at[0];
 }
 
+UM_INLINE void store_row(const product *p, part own, int row, piece sum) {
+    UM_GLOBAL um_number *to = p->y + own.column + (uint64_t)(uint32_t)row * (uint32_t)p->args->n;
+    const um_number beta = um_number_from_words(p->args->beta);
+    UM_UNROLL
+    for (int i = 0; i < own.width; i++)
+        sum.at[i] = times_alpha(p, sum.at[i]);
+    if (!um_is_zero(beta) && own.is_inside) {
+        const piece old = load_piece(to, own);
+        UM_UNROLL
+        for (int i = 0; i < own.width; i++)
+            sum.at[i] = um_plus(sum.at[i], um_scaled(beta, old.at[i]));
+    }
+    store_piece(to, own, sum);
+}
+
 /* Stores each sum that it closes but the first, and gives that one's goal. */
-UM_INLINE int walk_run(const product *p, const staged_tile *s, part own, int64_t tile, int count,
+UM_INLINE int walk_run(const product *p, const staged_tile *s, part own, int count,
                        piece *first_sum) {
     const int first = um_thread() >> p->args->lane_bits << s->run_bits;
     const int end = slot_of(s, first) + um_min(1 << s->run_bits, count - first);
@@ -131,13 +148,9 @@ UM_INLINE int walk_run(const product *p, const staged_tile *s, part own, int64_t
         for (int i = 0; i < BATCH; i += 4) {
             const um_u32x4 columns = *(const UM_LDS um_u32x4 *)(s->columns + slot + i);
             UM_UNROLL
-            for (int j = 0; j < 4; j++) {
-                const UM_GLOBAL uint8_t *from = x + (uint64_t)columns.at[j] * row_bytes;
-                if (own.width == PER_PIECE)
-                    rows[i + j].bits = *(const UM_GLOBAL um_u32x4 *)from;
-                else
-                    rows[i + j].at[0] = *(const UM_GLOBAL um_number *)from;
-            }
+            for (int j = 0; j < 4; j++)
+                rows[i + j] = load_piece(
+                    (const UM_GLOBAL um_number *)(x + (uint64_t)columns.at[j] * row_bytes), own);
         }
         UM_UNROLL
         for (int i = 0; i < BATCH; i += 4) {
@@ -158,7 +171,7 @@ UM_INLINE int walk_run(const product *p, const staged_tile *s, part own, int64_t
                     first_goal = goal;
                     *first_sum = sum;
                 } else {
-                    store_sum(p, own, tile, goal, sum);
+                    store_row(p, own, goal, sum);
                 }
                 sum = zero_piece();
             }
@@ -191,8 +204,13 @@ UM_INLINE void multiply_rows(const product *p, int width, UM_LDS uint8_t *shared
         own.column = p->args->n - width;
     }
     piece sum = zero_piece();
-    const int goal = walk_run(p, &s, own, tile, count, &sum);
+    const int goal = walk_run(p, &s, own, count, &sum);
     um_barrier();
+    if (um_thread() >= THREADS - lanes && goal != GOES_TO_OPEN) {
+        piece tail;
+        tail.bits = s.tails[um_thread()];
+        store_piece(carry_at(p, tile, OPEN) + own.column, own, tail);
+    }
     if (goal == GOES_NOWHERE)
         return;
     for (int other = um_thread() - lanes; other >= 0; other -= lanes) {
@@ -204,7 +222,10 @@ UM_INLINE void multiply_rows(const product *p, int width, UM_LDS uint8_t *shared
         if (s.first_goals[other] != GOES_NOWHERE)
             break;
     }
-    store_sum(p, own, tile, goal, sum);
+    if (goal >= 0)
+        store_row(p, own, goal, sum);
+    else
+        store_piece(carry_at(p, tile, -2 - goal) + own.column, own, sum);
 }
 
 /* For rows of whole pieces. */

@@ -209,13 +209,13 @@ UM_INLINE void multiply_vector(const product *p, layout is, UM_LDS uint8_t *shar
         end = um_min64(end, first + UM_SPMV_MOST_ROWS);
         first -= first > 0;
     } else {
-        const int64_t part = (tile - p->args->whole_tiles) * (int64_t)UM_SPMV_MOST_ROWS;
-        if (part)
-            tile = (int)((uint64_t)um_index_at(p->pointers, is.wide, part) / SPMV_TILE);
+        const int64_t rest = (tile - p->args->whole_tiles) * (int64_t)UM_SPMV_MOST_ROWS;
+        if (rest)
+            tile = (int)((uint64_t)um_index_at(p->pointers, is.wide, rest) / SPMV_TILE);
         const int64_t owned = first_row_of(p, tile, SPMV_TILE), limit = owned + UM_SPMV_MOST_ROWS;
-        first = !part ? owned - (owned > 0) : limit > part ? limit : part;
+        first = !rest ? owned - (owned > 0) : limit > rest ? limit : rest;
         end =
-            um_min64(first_row_of(p, tile + 1, SPMV_TILE), part ? part + UM_SPMV_MOST_ROWS : limit);
+            um_min64(first_row_of(p, tile + 1, SPMV_TILE), rest ? rest + UM_SPMV_MOST_ROWS : limit);
         if (end <= first)
             return;
         load_any_tile(p, (int64_t)tile * SPMV_TILE, is, &f);
