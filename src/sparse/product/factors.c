@@ -104,7 +104,8 @@ um_status um_spgemm_run(const um_job *base) {
     um_rows rows[INPUTS] = {0};
     for (int which = A; which < input_count(job); which++) {
         const um_matrix *matrix = input(job, which);
-        UM_TRY(um_rows_make(base, matrix, UM_ROWS_CANONICAL, parts.canonical[which], parts.scratch));
+        UM_TRY(
+            um_rows_make(base, matrix, UM_ROWS_CANONICAL, parts.canonical[which], parts.scratch));
         rows[which] = um_rows_at(base, matrix, UM_ROWS_CANONICAL, parts.canonical[which]);
     }
     UM_TRY(restate(job, rows, A, &parts.restated.a));

@@ -57,8 +57,9 @@ UM_INLINE void um_restate(const um_restate_args *args, const um_restating *all, 
         } else {
             column = um_index_at(all->indices, args->wide, place - diagonals);
             if (args->has_values)
-                value = um_scaled(um_number_from_words(args->scale),
-                                  um_conjugated_if(all->values[place - diagonals], args->conjugated));
+                value =
+                    um_scaled(um_number_from_words(args->scale),
+                              um_conjugated_if(all->values[place - diagonals], args->conjugated));
         }
         um_index_set(all->to_indices, args->to_wide, place, column);
         if (args->has_values)

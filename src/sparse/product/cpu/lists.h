@@ -19,7 +19,8 @@ typedef struct {
 } row_facts;
 
 UM_INLINE span row_span(const um_cpu_rows *rows, bool wide, int64_t row) {
-    return (span){um_index_at(rows->pointers, wide, row), um_index_at(rows->pointers, wide, row + 1)};
+    return (span){um_index_at(rows->pointers, wide, row),
+                  um_index_at(rows->pointers, wide, row + 1)};
 }
 
 UM_INLINE span list_of(const um_spgemm_cpu *all, bool wide, int64_t entry) {

@@ -68,7 +68,8 @@ UM_INLINE void repeat_columns(int32_t *indices, bool wide, int64_t start, int64_
         um_index_set(indices, wide, place, um_index_at(indices, wide, place - length) + 1);
 }
 
-UM_INLINE void repeat_row(const um_spgemm_cpu *all, const uint16_t *places, bool wide, int64_t row) {
+UM_INLINE void repeat_row(const um_spgemm_cpu *all, const uint16_t *places, bool wide,
+                          int64_t row) {
     const int64_t start = all->pointers[row], length = all->pointers[row + 1] - start;
     if (all->out_wide)
         repeat_columns(all->out_indices, true, start, length);

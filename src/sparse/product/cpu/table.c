@@ -34,8 +34,9 @@ static int64_t lay_out(const um_spgemm_job *job, int32_t workers, um_buffer star
     const um_factors sizes = um_spgemm_factors(job);
     const int64_t value_bytes = job->fills ? um_dtype_bytes(job->a.dtype) : 0;
     um_carver carver = {start, 0};
-    all->window = power_of_two(um_min(sizes.b.columns, sizes.b.entries * WINDOW_COLUMNS_TO_AN_ENTRY),
-                               NARROWEST_WINDOW, UM_SPGEMM_WIDEST_WINDOW);
+    all->window =
+        power_of_two(um_min(sizes.b.columns, sizes.b.entries * WINDOW_COLUMNS_TO_AN_ENTRY),
+                     NARROWEST_WINDOW, UM_SPGEMM_WIDEST_WINDOW);
     all->most_products = power_of_two(sizes.b.entries, 16, UM_SPGEMM_MOST_PRODUCTS);
     all->cursors = carve(&carver, sizes.a.entries, sizeof(int64_t));
     all->heap = carve(&carver, sizes.a.entries, sizeof(int64_t));
@@ -85,7 +86,8 @@ static um_status restate(const um_spgemm_job *job, const um_restate_args *args, 
                          const um_rows *below, const um_rows *to) {
     static const um_range_task typed[] = {UM_EACH_TYPED(um_spgemm_restate)};
     um_parallel_ranges(job->base.call, thread_count(job), args->items, RESTATE_STEP,
-                       typed[um_typed_index(job->a.dtype)], &(um_restate_cpu){args, top, below, to});
+                       typed[um_typed_index(job->a.dtype)],
+                       &(um_restate_cpu){args, top, below, to});
     return UM_OK;
 }
 
@@ -100,8 +102,8 @@ static um_status run_reference(const um_spgemm_job *job, const um_factors *facto
 static void find_repeats(void *argument, int32_t worker, int64_t first, int64_t end) {
     const um_spgemm_cpu *all = argument;
     for (int64_t row = first; row < end; row++)
-        all->b_repeats[row] = all->wide ? um_row_repeats(&all->b, true, row)
-                                        : um_row_repeats(&all->b, false, row);
+        all->b_repeats[row] =
+            all->wide ? um_row_repeats(&all->b, true, row) : um_row_repeats(&all->b, false, row);
 }
 
 static um_status run(const um_spgemm_job *job, const um_factors *factors, um_buffer scratch) {

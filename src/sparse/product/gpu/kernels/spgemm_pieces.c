@@ -1,0 +1,258 @@
+/* A block walks a piece of a long row, a stretch of columns at a time. Typed.
+ *
+ * It sorts the products of a stretch at once if they fit, and otherwise halves the stretch. One as
+ * narrow as the window takes any number: a first pass marks its columns in a bitmap, and a second
+ * sorts a roomful at a time and adds each run to the sum in `out`. */
+#include "sparse/product/gpu/kernels/spgemm.h"
+
+enum { THREADS = UM_PIECE_THREADS(UM_TARGET), WINDOW = UM_PIECE_WINDOW(UM_TARGET) };
+
+#include "sparse/product/gpu/kernels/sort.h"
+
+enum { AT_ONCE, MARKING, ADDING };
+enum { GROUP_FOURS = UM_WINDOW_GROUP / 128, COARSE_BITS = 16 };
+
+#define WIDEST_STRETCH ((int64_t)1 << 32)
+
+typedef struct {
+    sort_shared sort;
+    um_u32x4 window[WINDOW / 128];
+    uint32_t group_ranks[WINDOW / UM_WINDOW_GROUP];
+    uint32_t next_column; /* past the widest stretch, less its COARSE_BITS */
+} piece_shared;
+
+CHECK_SHARED(piece_shared, UM_PIECE_BYTES(UM_TARGET, UM_NUMBER_BYTES));
+
+typedef struct {
+    um_span entries;
+    int64_t first, place;
+    uint32_t last_key, length;
+    bool starts_row, ends_row;
+    int pass;
+} stretch;
+
+/* The parts of a thread's lists that lie in the stretch. All its searches run side by side. */
+UM_INLINE void find_parts(const spgemm *all, UM_LDS piece_shared *shared, const stretch *now,
+                          uint32_t entry, um_span *parts) {
+    um_span searches[2 * UM_THREAD_LISTS];
+    uint32_t ends[UM_THREAD_LISTS];
+    UM_UNROLL
+    for (int i = 0; i < UM_THREAD_LISTS; i++) {
+        const um_span list = list_of(all, entry + i, now->entries.end);
+        const um_span lower = {list.first, now->starts_row ? list.first : list.end};
+        const um_span upper = {now->ends_row ? list.end : list.first, list.end};
+        searches[2 * i] = lower;
+        searches[2 * i + 1] = upper;
+        ends[i] = list.end;
+    }
+    for (bool goes_on = true; goes_on;) {
+        int64_t columns[2 * UM_THREAD_LISTS];
+        UM_UNROLL
+        for (int i = 0; i < 2 * UM_THREAD_LISTS; i++) {
+            const uint32_t left = searches[i].end - searches[i].first;
+            columns[i] = left ? whole_column(all, searches[i].first + left / 2) : 0;
+        }
+        goes_on = false;
+        UM_UNROLL
+        for (int i = 0; i < 2 * UM_THREAD_LISTS; i++) {
+            const uint32_t left = searches[i].end - searches[i].first;
+            if (left && columns[i] < now->first + (i % 2 ? (int64_t)now->last_key + 1 : 0))
+                searches[i].first += left / 2 + 1;
+            else
+                searches[i].end = searches[i].first + left / 2;
+            goes_on |= searches[i].first < searches[i].end;
+        }
+    }
+    UM_UNROLL
+    for (int i = 0; i < UM_THREAD_LISTS; i++) {
+        parts[i].first = searches[2 * i].first;
+        parts[i].end = searches[2 * i + 1].first;
+        if (!all->args.batch_products && parts[i].end < ends[i])
+            um_shared_atomic_min(&shared->next_column,
+                                 (uint32_t)(whole_column(all, parts[i].end) >> COARSE_BITS));
+    }
+}
+
+UM_INLINE uint32_t rank_in_window(const UM_LDS piece_shared *shared, uint32_t key) {
+    uint32_t rank = shared->group_ranks[key / UM_WINDOW_GROUP];
+    for (uint32_t four = key / UM_WINDOW_GROUP * GROUP_FOURS; four < key / 128; four++)
+        rank += bits_of_four(shared->window[four]);
+    const um_u32x4 words = shared->window[key / 128];
+    UM_UNROLL
+    for (uint32_t i = 0; i < 4; i++) {
+        const uint32_t word = key / 32 % 4;
+        rank += um_count_bits(words.at[i] & (i < word ? ~0u : i > word ? 0 : (1u << key % 32) - 1));
+    }
+    return rank;
+}
+
+UM_INLINE void store_sums(const spgemm *all, UM_LDS piece_shared *shared, const stretch *now,
+                          uint32_t count) {
+    const bool adds = now->pass == ADDING;
+    for (uint32_t slot = um_thread(); slot < count; slot += THREADS) {
+        if (!starts_sum(&shared->sort, slot))
+            continue;
+        const uint32_t key = shared->sort.as.sorted.keys[slot];
+        const int64_t place =
+            now->place + (adds ? rank_in_window(shared, key) : shared->sort.ranks[slot]);
+        store_entry(all, place, now->first + key,
+                    add_terms(&shared->sort, slot, adds ? all->out_values[place] : um_zero()));
+    }
+}
+
+/* Uses the lists that are staged, and clears them. */
+UM_INLINE void use_products(const spgemm *all, UM_LDS piece_shared *shared, stretch *now,
+                            uint32_t count, bool fills) {
+    products own;
+    own.count = count;
+    um_barrier();
+    const uint32_t first_tag = list_at(&shared->sort, 0).tag;
+    const int tag_bits = bits_in(list_at(&shared->sort, count - 1).tag - first_tag);
+    load_products(all, &shared->sort, 0, ~0u, &own, fills);
+    UM_UNROLL
+    for (int i = 0; i < OWN; i++) {
+        own.keys[i] -= (uint32_t)now->first;
+        own.tags[i] -= first_tag;
+        own.ranks[i] = 0;
+    }
+    um_barrier();
+    clear_lists(&shared->sort);
+    if (now->pass == MARKING) {
+        UM_UNROLL
+        for (int i = 0; i < OWN; i++) {
+            UM_LDS uint32_t *word = (UM_LDS uint32_t *)shared->window + own.keys[i] / 32;
+            if (!(*word >> own.keys[i] % 32 & 1))
+                um_shared_atomic_or(word, 1u << own.keys[i] % 32);
+        }
+    } else {
+        uint32_t bounds[2] = {0, 0};
+        const uint32_t distinct =
+            rank_products(&shared->sort, &own, 1, bits_in(now->last_key), tag_bits, bounds, fills);
+        now->length = now->pass == AT_ONCE ? distinct : now->length;
+        if (fills) {
+            lay_out_sorted(&shared->sort, &own);
+            store_sums(all, shared, now, count);
+        }
+    }
+    um_global_barrier();
+}
+
+/* Returns the count of products. AT_ONCE it gives up when they are too many, and writes nothing. */
+UM_INLINE uint32_t pass_over_lists(const spgemm *all, UM_LDS piece_shared *shared, stretch *now,
+                                   bool fills) {
+    uint32_t count = 0, staged = 0;
+    for (uint32_t first = now->entries.first; first < now->entries.end;) {
+        const uint32_t entry = first + UM_THREAD_LISTS * um_thread();
+        um_span parts[UM_THREAD_LISTS];
+        find_parts(all, shared, now, entry, parts);
+        uint32_t own = 0, found, done = 0;
+        UM_UNROLL
+        for (int i = 0; i < UM_THREAD_LISTS; i++)
+            own += parts[i].end - parts[i].first;
+        const uint32_t before = um_block_prefix_sum(own, THREADS, shared->sort.scratch, &found);
+        first += UM_THREAD_LISTS * THREADS;
+        count += found;
+        if (now->pass == AT_ONCE && count > ROOM)
+            break;
+        do {
+            const uint32_t end = done + um_min_u32(found - done, ROOM - staged);
+            uint32_t start = before;
+            UM_UNROLL
+            for (int i = 0; i < UM_THREAD_LISTS; i++) {
+                const uint32_t from = larger(start, done),
+                               next = start + parts[i].end - parts[i].first;
+                const um_span slots = {staged + from - done,
+                                       staged + larger(from, um_min_u32(next, end)) - done};
+                stage_list(&shared->sort, slots, parts[i].first + from - start, entry + i);
+                start = next;
+            }
+            staged += end - done;
+            done = end;
+            if (done < found || (staged && first >= now->entries.end)) {
+                use_products(all, shared, now, staged, fills);
+                staged = 0;
+            }
+        } while (done < found);
+    }
+    return count;
+}
+
+UM_INLINE void start_pass(UM_LDS piece_shared *shared, const stretch *now) {
+    const uint32_t groups = now->pass == MARKING ? now->last_key / UM_WINDOW_GROUP + 1 : 0;
+    um_barrier();
+    for (uint32_t four = um_thread(); four < groups * GROUP_FOURS; four += THREADS)
+        clear_four(&shared->window[four]);
+    clear_lists(&shared->sort);
+    if (um_thread() == 0)
+        shared->next_column = NO_COLUMN;
+    um_global_barrier();
+}
+
+/* Returns how many columns are marked. */
+UM_INLINE uint32_t rank_window(UM_LDS piece_shared *shared, const stretch *now) {
+    const uint32_t groups = now->last_key / UM_WINDOW_GROUP + 1;
+    uint32_t length = 0;
+    for (uint32_t first = 0; first < groups; first += THREADS) {
+        const uint32_t group = first + um_thread();
+        uint32_t count = 0, total;
+        for (int i = 0; i < GROUP_FOURS && group < groups; i++)
+            count += bits_of_four(shared->window[group * GROUP_FOURS + i]);
+        const uint32_t before = um_block_prefix_sum(count, THREADS, shared->sort.scratch, &total);
+        if (group < groups)
+            shared->group_ranks[group] = length + before;
+        length += total;
+    }
+    return length;
+}
+
+UM_INLINE void walk_piece(const spgemm *all, UM_LDS piece_shared *shared, bool fills) {
+    UM_GLOBAL um_piece *piece = pieces(all) + um_block();
+    stretch now;
+    now.entries = entries_of(all, piece->row);
+    now.first = piece->first;
+    now.place = fills ? out_pointers(all)[piece->row] + piece->place : 0;
+    now.length = 0;
+    now.starts_row = !piece->part;
+    now.pass = piece->traits & UM_PIECE_IS_CROWDED ? MARKING : AT_ONCE;
+    int64_t width = now.pass == MARKING ? WINDOW : WIDEST_STRETCH;
+    while (now.first < piece->end) {
+        width = um_min64(width, piece->end - now.first);
+        now.last_key = (uint32_t)(width - 1);
+        now.ends_row = piece->traits & UM_PIECE_IS_LAST && now.first + width == piece->end;
+        start_pass(shared, &now);
+        const uint32_t count = pass_over_lists(all, shared, &now, fills);
+        if (now.pass == MARKING)
+            now.length = rank_window(shared, &now);
+        if (now.pass == AT_ONCE && count > ROOM) {
+            width = larger64(width / 2, WINDOW);
+            now.pass = width == WINDOW ? MARKING : AT_ONCE;
+        } else if (now.pass == MARKING && fills && count) {
+            for (uint32_t i = um_thread(); i < now.length; i += THREADS)
+                all->out_values[now.place + i] = um_zero();
+            now.pass = ADDING;
+        } else {
+            const int64_t next = (int64_t)shared->next_column << COARSE_BITS;
+            now.first = larger64(now.first + width, all->args.batch_products ? 0 : next);
+            now.place += now.length;
+            now.length = 0;
+            now.starts_row = false;
+            now.pass = count > ROOM ? MARKING : AT_ONCE;
+            width = count < ROOM / 2 ? um_min64(2 * width, WIDEST_STRETCH) : width;
+        }
+    }
+    if (!fills && um_thread() == 0)
+        piece->place = now.place;
+}
+
+UM_KERNEL(THREADS, UM_NUMBER_BYTES == 4 ? 2 : 1)
+UM_TYPED(um_spgemm_fill_pieces)(SPGEMM_PARAMETERS) {
+    const spgemm given = GIVEN_SPGEMM;
+    walk_piece(&given, (UM_LDS piece_shared *)UM_GIVEN_SHARED, true);
+}
+
+#if HAS_COUNTS
+UM_KERNEL(THREADS, 2) um_spgemm_count_pieces(SPGEMM_PARAMETERS) {
+    const spgemm given = GIVEN_SPGEMM;
+    walk_piece(&given, (UM_LDS piece_shared *)UM_GIVEN_SHARED, false);
+}
+#endif
