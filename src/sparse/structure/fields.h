@@ -4,8 +4,10 @@
 
 #include "sparse/structure/step_args.h"
 
-#ifndef UM_UNROLL
+#ifndef UM_KERNEL_KERNEL_H
+#undef UM_UNROLL
 #define UM_UNROLL
+#define UM_NO_UNROLL
 #endif
 
 typedef struct {
@@ -76,36 +78,6 @@ UM_INLINE int64_t um_first_above(um_array sorted, int64_t first, int64_t end, in
             first = middle + 1;
     }
     return first;
-}
-
-/* Follows ascending entries through their lines. The line after the last holds the padding. */
-typedef struct {
-    int64_t line, end; /* the line's last pointer */
-    int64_t last_line; /* that an entry to come may be in */
-} um_cursor;
-
-UM_INLINE void um_cursor_enter(um_cursor *cursor, um_array pointers, int64_t line) {
-    cursor->line = line;
-    cursor->end = line < cursor->last_line ? um_get(pointers, line + 1) : UM_NOWHERE;
-}
-
-UM_INLINE um_cursor um_cursor_new(um_array pointers, int64_t first_line, int64_t last_line) {
-    um_cursor cursor = {0, 0, last_line};
-    um_cursor_enter(&cursor, pointers, first_line);
-    return cursor;
-}
-
-/* The line of an entry, or -1. It costs the logarithm of the empty lines that it passes. */
-UM_INLINE int64_t um_cursor_line(um_cursor *cursor, um_array pointers, int64_t line_count,
-                                 int64_t entry) {
-    if (entry >= cursor->end) {
-        um_cursor_enter(cursor, pointers, cursor->line + 1);
-        if (entry >= cursor->end)
-            um_cursor_enter(
-                cursor, pointers,
-                um_first_above(pointers, cursor->line + 2, cursor->last_line + 1, entry) - 1);
-    }
-    return cursor->line < line_count ? cursor->line : -1;
 }
 
 #endif

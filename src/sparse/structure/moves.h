@@ -44,6 +44,7 @@ UM_INLINE void um_point_entries(const um_step_args *args, const um_step_arrays *
     UM_UNROLL
     for (int j = 0; j < UM_POINT_ENTRIES; j++) {
         const int64_t last = um_lesser(lines[j + 1], lines[j] | (UM_POINT_LINES - 1));
+        UM_NO_UNROLL
         for (int64_t line = lines[j] + 1; line <= last; line++)
             um_put(arrays->to.pointers, line, first + j + 1);
     }

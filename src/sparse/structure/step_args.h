@@ -51,6 +51,7 @@ typedef struct {
     uint32_t word;       /* to fill with */
     int64_t stride;      /* entries to a located tile, or tiles to a sort's group */
     int64_t lowest, highest; /* of index - line */
+    int64_t window;          /* the first place that a sort writes */
     /* alpha; or the tolerance, and as the imaginary part a power of two that brings it near 1 */
     um_number_words number;
 } um_step_args;

@@ -29,4 +29,23 @@ UM_INLINE int64_t um_part_start(int64_t count, int32_t parts, int32_t part) {
     return um_min(um_ceil_div(count, parts) * part, count);
 }
 
+/* Follows ascending entries through their lines. It starts as {-1, 0}. */
+typedef struct {
+    int64_t line, end; /* the line's last pointer */
+} um_cursor;
+
+/* The line of an entry, or -1 past the last pointer. Many empty lines cost their logarithm. */
+UM_INLINE int64_t um_cursor_line(um_cursor *cursor, um_array pointers, int64_t line_count,
+                                 int64_t entry) {
+    if (entry >= cursor->end) {
+        int64_t next = cursor->line + 2, reach = 1;
+        for (; next + reach <= line_count + 1 && um_get(pointers, next + reach - 1) <= entry; reach *= 2)
+            next += reach;
+        next = um_first_above(pointers, next, um_min(next + reach - 1, line_count + 1), entry);
+        *cursor = next > line_count ? (um_cursor){-1, UM_NOWHERE}
+                                    : (um_cursor){next - 1, um_get(pointers, next)};
+    }
+    return cursor->line;
+}
+
 #endif

@@ -76,7 +76,7 @@ UM_INLINE void move_entries(const sorting *sort, um_list from, um_list to, int32
     const int64_t end = um_part_start(sort->args.count, sort->parts, part + 1);
     const int64_t line_count = sort->args.line_count;
     int64_t *counters = sort->counters + part * sort->bins;
-    um_cursor cursor = um_cursor_new(from.pointers, 0, from.pointers.bytes ? line_count : 0);
+    um_cursor cursor = {-1, 0};
     for (int64_t i = um_part_start(sort->args.count, sort->parts, part); i < end; i++) {
         const int64_t key = i < sort->live ? um_get(from.indices, i) : -1;
         const int64_t place = counters[bin_of(sort, key)]++;

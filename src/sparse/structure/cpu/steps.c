@@ -36,7 +36,7 @@ typedef struct {
 
 static void expand_range(void *argument, int32_t worker, int64_t first, int64_t end) {
     const expansion of = *(const expansion *)argument;
-    um_cursor cursor = um_cursor_new(of.pointers, 0, of.line_count);
+    um_cursor cursor = {-1, 0};
     for (int64_t i = first; i < end; i++)
         um_put(of.lines, i, um_cursor_line(&cursor, of.pointers, of.line_count, i));
 }

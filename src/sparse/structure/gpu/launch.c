@@ -77,7 +77,7 @@ static um_status expand(const um_job *job, const um_entries *from, um_field line
     step.places = scratch;
     UM_TRY(locate(job, from, scratch));
     return launch_step(job, sort, "um_structure_expand", tile_count(from->count),
-                       UM_SORT_TILE * sizeof(int64_t), &step);
+                       sizeof(um_sort_tile_shared), &step);
 }
 
 typedef struct {
@@ -117,8 +117,14 @@ static um_status run_pass(const um_job *job, const um_pass *pass, um_buffer scra
         UM_TRY(locate(job, &pass->from, at.lines));
     UM_TRY(launch_step(job, sort, "um_structure_digits", at.groups, sizeof(um_digits_shared), &step));
     UM_TRY(prefix_sum(job, at.group_counts, at.groups << pass->bits, at.sum_scratch));
-    return launch_step(job, sort, "um_structure_scatter", at.tiles, sizeof(um_sort_tile_shared),
-                       &step);
+    const um_widths read = step.args.from, written = step.args.to;
+    const bool is_narrow = read.lines <= 4 && read.indices == 4 && written.lines == 4 &&
+                           written.indices == 4 && written.values <= 8 && pass->from.count <= UM_SORT_WINDOW;
+    const char *scatter = is_narrow ? "um_structure_scatter_narrow" : "um_structure_scatter";
+    for (; step.args.window < pass->from.count; step.args.window += UM_SORT_WINDOW)
+        UM_TRY(launch_step(job, sort, scatter, at.tiles, sizeof(um_sort_tile_shared),
+                           &step));
+    return UM_OK;
 }
 
 static um_status inspect(const um_job *job, const um_step *step, um_buffer scratch,

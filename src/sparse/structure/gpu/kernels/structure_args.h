@@ -16,6 +16,9 @@ enum {
     UM_RAKE_WORDS = UM_STEP_THREADS * 4 + 16
 };
 
+/* A launch writes this many places, so that a thread can hold each in 32 bits. */
+#define UM_SORT_WINDOW ((int64_t)1 << 31)
+
 typedef struct {
     int64_t items[UM_SUM_TILE];
     int64_t waves[UM_STEP_THREADS];
