@@ -18,6 +18,7 @@ unmoat_add_test(optimizer_refusals)
 unmoat_add_test(product_refusals)
 unmoat_add_test(refusals)
 unmoat_add_test(small_floats)
+unmoat_add_test(sparse_structure_refusals)
 unmoat_add_test(solve_refusals)
 # Otherwise ASan ends the process where an allocation should fail.
 set_tests_properties(refusals PROPERTIES ENVIRONMENT ASAN_OPTIONS=allocator_may_return_null=1)

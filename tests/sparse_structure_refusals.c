@@ -27,7 +27,8 @@ static um_call call;
 
 static um_status invoke(int operation, um_plan *plan) {
     if (operation == CHECKS)
-        return plan ? um_sparse_check_plan(&a, NULL, &call, plan) : um_sparse_check(&a, NULL, &call);
+        return plan ? um_sparse_check_plan(&a, NULL, &call, plan)
+                    : um_sparse_check(&a, NULL, &call);
     if (operation == CONVERT)
         return plan ? um_sparse_convert_plan(&a, &out, &call, plan)
                     : um_sparse_convert(&a, &out, &call);
@@ -77,7 +78,8 @@ static void reset(void) {
     alpha = (um_scalar){1, 0};
     flags = 0;
     format = UM_CSR;
-    call = (um_call){.size = sizeof call, .workspace = workspace, .workspace_bytes = sizeof workspace};
+    call =
+        (um_call){.size = sizeof call, .workspace = workspace, .workspace_bytes = sizeof workspace};
     CHECK(invoke(ANALYZE, NULL) == UM_OK && invoke(ANALYZE_DENSE, NULL) == UM_OK);
 }
 
@@ -143,5 +145,5 @@ int main(void) {
     check_structure();
     check_analyses();
     check_dense();
-    return check_summary();
+    return report_checks();
 }

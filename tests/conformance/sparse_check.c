@@ -5,7 +5,16 @@
 
 #include "sparse_matrix.h"
 
-typedef enum { SOUND, FIRST_POINTER, DECREASE, OVERRUN, TOO_HIGH, NEGATIVE, BAD_ROW, GARBAGE } fault;
+typedef enum {
+    SOUND,
+    FIRST_POINTER,
+    DECREASE,
+    OVERRUN,
+    TOO_HIGH,
+    NEGATIVE,
+    BAD_ROW,
+    GARBAGE
+} fault;
 
 typedef struct {
     stored_matrix a;
@@ -24,8 +33,9 @@ static um_status invoke(const test_case *test, const um_tensor *tensors, const u
         return um_sparse_check_plan(&a, &found, call, plan);
     const um_status status = um_sparse_check(&a, &found, call);
     const bool is_right =
-        *own->cause ? status == UM_INVALID && strstr(um_last_error(), own->cause) && found == UINT32_MAX
-                    : status == UM_OK && found == own->wanted;
+        *own->cause
+            ? status == UM_INVALID && strstr(um_last_error(), own->cause) && found == UINT32_MAX
+            : status == UM_OK && found == own->wanted;
     if (!is_right)
         snprintf(mistake, sizeof mistake, "found %#x and \"%.200s\", not %#x and \"%.200s\"", found,
                  status == UM_OK ? "" : um_last_error(), own->wanted, own->cause);
@@ -49,9 +59,10 @@ static void spoil(const test_case *test, check_case *own, fault kind, random_sou
     const host_array *array = in_outer ? outer : inner;
     const int64_t at = kind == FIRST_POINTER ? 0 : array->count / 3 + 1;
     const int64_t huge = inner->dtype == UM_I64 ? (int64_t)1 << 32 : INT32_MAX;
-    const int64_t values[] = {[FIRST_POINTER] = 1, [DECREASE] = -1,
-                              [OVERRUN] = inner->count + 1, [TOO_HIGH] = is_csc ? a->rows : a->columns,
-                              [NEGATIVE] = -huge, [BAD_ROW] = huge};
+    const int64_t values[] = {
+        [FIRST_POINTER] = 1,          [DECREASE] = -1,
+        [OVERRUN] = inner->count + 1, [TOO_HIGH] = is_csc ? a->rows : a->columns,
+        [NEGATIVE] = -huge,           [BAD_ROW] = huge};
     if (kind == GARBAGE) {
         random_fill_bytes(random, outer);
         random_fill_bytes(random, inner);

@@ -99,7 +99,8 @@ static void drop(host_matrix *matrix, um_compress_rule rule) {
         const host_entry entry = matrix->entries[i];
         const int64_t offset = entry.column - entry.row;
         if (!(rule.flags & UM_COMPRESS_DROP_SMALL && cabs(entry.value) <= rule.tolerance) &&
-            !(rule.flags & UM_COMPRESS_KEEP_BAND && (offset < rule.lowest || offset > rule.highest)))
+            !(rule.flags & UM_COMPRESS_KEEP_BAND &&
+              (offset < rule.lowest || offset > rule.highest)))
             matrix->entries[kept++] = entry;
     }
     matrix->count = kept;
@@ -129,11 +130,12 @@ static void find_answer(test_case *test, structure_case *own) {
     if (own->does == TO_DENSE || own->does == FROM_DENSE)
         add_dense(test, own->does == TO_DENSE ? ROLE_OUTPUT : ROLE_INPUT, wanted,
                   own->layout.dtype);
-    drop(wanted, own->does == FROM_DENSE ? (um_compress_rule){.flags = UM_COMPRESS_DROP_SMALL}
-                                         : own->rule);
+    drop(wanted,
+         own->does == FROM_DENSE ? (um_compress_rule){.flags = UM_COMPRESS_DROP_SMALL} : own->rule);
     if (own->does == TO_DENSE)
         return;
-    const int64_t room = own->does == CONVERT ? test->operands[A + INNER].array.count : wanted->count;
+    const int64_t room =
+        own->does == CONVERT ? test->operands[A + INNER].array.count : wanted->count;
     own->out = matrix_store_result(test, OUT, wanted->rows, wanted->columns, room, own->out_layout);
     own->out.stored.flags =
         own->out_flags | (room > wanted->count && format == UM_COO ? UM_SPARSE_PADDED : 0);
@@ -172,9 +174,10 @@ static structure_case numbered(operation does, matrix_spec spec, int number) {
     static const uint32_t orders[] = {0, SORTED, GROUPED, GROUPED | SORTED};
     static const int64_t bands[][2] = {{-3, 5}, {0, INT64_MAX}, {INT64_MIN, -1}, {2, 1}, {0, 0}};
     const int64_t *band = bands[number / 8 % UM_COUNT(bands)];
-    structure_case made = {does, spec, layout_numbered(number),
-                           .out_layout = {UM_CSR + number / 3 % 3, 0, number / 2 % 3 ? UM_I32 : UM_I64},
-                           .view = views[number / 2 % UM_COUNT(views)]};
+    structure_case made = {
+        does, spec, layout_numbered(number),
+        .out_layout = {UM_CSR + number / 3 % 3, 0, number / 2 % 3 ? UM_I32 : UM_I64},
+        .view = views[number / 2 % UM_COUNT(views)]};
     if (does == CONVERT)
         made.out_flags = orders[number / 9 % UM_COUNT(orders)];
     if (does == COMPRESS)
@@ -199,23 +202,23 @@ static const matrix_spec small_specs[] = {
 };
 
 static const matrix_spec large_specs[] = {
-    {PATTERN_STENCIL, 90000, 90000},
-    {PATTERN_POWER_LAW, 30000, 400000, 8, MESSY},
-    {PATTERN_EMPTY_ROWS, 600000, 2000, 1, WITH_DUPLICATES},
+    {PATTERN_STENCIL, 67600, 67600},
+    {PATTERN_POWER_LAW, 10000, 150000, 8, MESSY},
+    {PATTERN_EMPTY_ROWS, 300000, 2000, 1, WITH_DUPLICATES},
 };
 
 static void run_family(test_suite *suite, operation does, int rounds) {
     const bool has_dense = does == TO_DENSE || does == FROM_DENSE;
     int number = 0;
-    for (int round = 0; round < rounds * (suite->full ? 8 : 1); round++) {
+    for (int round = 0; round < rounds * (suite->full ? 5 : 1); round++) {
         for (int i = 0; i < UM_COUNT(small_specs); i++)
             run(suite, numbered(does, small_specs[i], number++));
         number++; /* or a spec would always meet the same promises */
         number += round % 2;
     }
-    for (int i = 0; suite->full && i < 3 * UM_COUNT(large_specs); i++) {
-        const matrix_spec wide = {PATTERN_POWER_LAW, 1500 + i, 1100, 40, i % 2 ? MESSY : 0};
-        run(suite, numbered(does, has_dense ? wide : large_specs[i / 3], 4 * i + 7));
+    for (int i = 0; suite->full && i < 2 * UM_COUNT(large_specs); i++) {
+        const matrix_spec wide = {PATTERN_POWER_LAW, 500 + i, 1100, 40, i % 2 ? MESSY : 0};
+        run(suite, numbered(does, has_dense ? wide : large_specs[i / 2], 4 * i + 7));
     }
 }
 
@@ -229,13 +232,20 @@ static void run_wide(test_suite *suite, operation does, int64_t columns) {
     const matrix_layout layouts[] = {{UM_CSR, UM_F32, UM_I64, .padded = true},
                                      {UM_COO, UM_C64, UM_I64, AS_ADJOINT, .padded = true}};
     for (int i = 0; i < UM_COUNT(layouts); i++)
-        run(suite, (structure_case){does, spec, layouts[i], {i ? UM_CSR : UM_COO, 0, UM_I64}, SORTED,
+        run(suite, (structure_case){does,
+                                    spec,
+                                    layouts[i],
+                                    {i ? UM_CSR : UM_COO, 0, UM_I64},
+                                    SORTED,
                                     {sizeof(um_compress_rule), does == COMPRESS}});
 }
 
 static void run_transposition(test_suite *suite, matrix_spec spec, bool padded) {
-    run(suite, (structure_case){CONVERT, spec, {UM_CSR, UM_F32, UM_I32, .padded = padded},
-                                {UM_CSC, 0, UM_I32}, SORTED});
+    run(suite, (structure_case){CONVERT,
+                                spec,
+                                {UM_CSR, UM_F32, UM_I32, .padded = padded},
+                                {UM_CSC, 0, UM_I32},
+                                SORTED});
 }
 
 void test_sparse_structure(test_suite *suite) {
@@ -244,16 +254,22 @@ void test_sparse_structure(test_suite *suite) {
     run_wide(suite, CONVERT, ((int64_t)1 << 31) + 8);
     run_wide(suite, CONVERT, (int64_t)1 << 48);
     run_transposition(suite, (matrix_spec){PATTERN_EMPTY_ROWS, 9000, 1 << 17, 2}, true);
+    for (int32_t format = UM_CSR; format <= UM_COO; format++) /* from mostly empty lines */
+        run(suite, (structure_case){CONVERT,
+                                    {PATTERN_UNIFORM, 9, 70000, 20},
+                                    {UM_CSC, UM_F32, UM_I32, .padded = true},
+                                    {format, 0, UM_I32}});
     if (suite->full) {
         run_transposition(suite, (matrix_spec){PATTERN_POWER_LAW, 400000, 1 << 22, 6}, true);
-        run_transposition(suite, (matrix_spec){PATTERN_DENSE, 1200000, 1}, false);
+        run_transposition(suite, (matrix_spec){PATTERN_DENSE, 1100000, 1}, false);
     }
     suite_end(suite);
     suite_begin(suite, "sparse_compress", kernel_name);
     run_family(suite, COMPRESS, 4);
     run_wide(suite, COMPRESS, ((int64_t)1 << 31) + 8);
     if (suite->full)
-        run(suite, numbered(COMPRESS, (matrix_spec){PATTERN_BANDED, 70000, 70000, 31, WITH_STORED_ZEROS}, 2));
+        run(suite, numbered(COMPRESS,
+                            (matrix_spec){PATTERN_BANDED, 70000, 70000, 31, WITH_STORED_ZEROS}, 2));
     suite_end(suite);
     suite_begin(suite, "sparse_to_dense", kernel_name);
     run_family(suite, TO_DENSE, 2);

@@ -170,8 +170,7 @@ um_arranged um_arranged_carve(const um_matrix *matrix, um_wishes wishes, um_carv
     if (wishes.has_pointers && !result->pointers.bytes)
         result->pointers = to->pointers = um_carve_field(memory, to->line_count + 1, index_bytes);
     if (wishes.has_lines && !result->lines.bytes)
-        result->lines = to->lines =
-            um_carve_field(memory, to->count, bytes_for(to->line_count));
+        result->lines = to->lines = um_carve_field(memory, to->count, bytes_for(to->line_count));
     if (!moves)
         return made;
     result->indices = to->indices = um_carve_field(memory, to->count, index_bytes);

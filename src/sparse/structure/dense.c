@@ -130,10 +130,10 @@ static um_status describe_dense(um_operation *operation, um_structure_job *job,
         return um_fail(UM_INVALID, "format=%d is none of CSR, CSC and COO", format);
     job->flipped = format == UM_CSC;
     add_dense(operation, job, "dense", dense, UM_READ);
-    *subject = (um_analysis_subject){
-        .operation = "um_sparse_from_dense",
-        .options = {format, dense->dtype, dense->shape[0], dense->shape[1]},
-        .bytes = analysis_bytes};
+    *subject =
+        (um_analysis_subject){.operation = "um_sparse_from_dense",
+                              .options = {format, dense->dtype, dense->shape[0], dense->shape[1]},
+                              .bytes = analysis_bytes};
     return UM_OK;
 }
 

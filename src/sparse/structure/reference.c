@@ -26,7 +26,8 @@ static void load_value(um_buffer values, int32_t dtype, int64_t i, entry *to) {
     const void *array = um_buffer_pointer(values);
     for (int part = 0; part < part_count(dtype); part++) {
         const int64_t at = i * part_count(dtype) + part;
-        to->parts[part] = is_single(dtype) ? ((const float *)array)[at] : ((const double *)array)[at];
+        to->parts[part] =
+            is_single(dtype) ? ((const float *)array)[at] : ((const double *)array)[at];
     }
 }
 

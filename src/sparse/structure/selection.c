@@ -6,7 +6,8 @@
 static um_number_words bound_of(double tolerance, int32_t dtype) {
     const bool is_single = dtype == UM_F32 || dtype == UM_C64;
     if (is_single)
-        tolerance = (float)tolerance > tolerance ? nextafterf((float)tolerance, 0) : (float)tolerance;
+        tolerance =
+            (float)tolerance > tolerance ? nextafterf((float)tolerance, 0) : (float)tolerance;
     const int most = is_single ? 126 : 1022;
     const int exponent = (int)um_max(um_min(ilogb(tolerance), most), -most);
     return um_scalar_words((um_scalar){tolerance, ldexp(1, -exponent)}, dtype);
@@ -22,14 +23,13 @@ um_selection um_selection_carve(const um_matrix *matrix, const um_compress_rule 
     const bool by_columns = matrix->format == UM_CSC && !wishes.by_rows;
     wishes.flags |= sums ? UM_SPARSE_GROUPED | UM_SPARSE_SORTED : 0;
     wishes.has_lines |= sums || bands;
-    um_selection selection = {
-        .source = um_arranged_carve(matrix, wishes, memory),
-        .dtype = matrix->dtype,
-        .flags = (sums ? UM_STEP_SUMS : 0) | (bands ? UM_STEP_BANDS : 0) |
-                 (rule->flags & UM_COMPRESS_DROP_SMALL ? UM_STEP_DROPS : 0),
-        .lowest = by_columns ? -highest : lowest,
-        .highest = by_columns ? -lowest : highest,
-        .bound = bound_of(rule->tolerance, matrix->dtype)};
+    um_selection selection = {.source = um_arranged_carve(matrix, wishes, memory),
+                              .dtype = matrix->dtype,
+                              .flags = (sums ? UM_STEP_SUMS : 0) | (bands ? UM_STEP_BANDS : 0) |
+                                       (rule->flags & UM_COMPRESS_DROP_SMALL ? UM_STEP_DROPS : 0),
+                              .lowest = by_columns ? -highest : lowest,
+                              .highest = by_columns ? -lowest : highest,
+                              .bound = bound_of(rule->tolerance, matrix->dtype)};
     selection.places = um_carve(memory, (matrix->entries + 1) * (int64_t)sizeof(int64_t));
     return selection;
 }

@@ -47,9 +47,9 @@ typedef struct {
     um_widths from, to;
     int32_t step, flags, order_bytes;
     int32_t from_kind, to_kind;
-    int32_t shift, bits; /* of a sort's digit */
-    uint32_t word;       /* to fill with */
-    int64_t stride;      /* entries to a located tile, or tiles to a sort's group */
+    int32_t shift, bits;     /* of a sort's digit */
+    uint32_t word;           /* to fill with */
+    int64_t stride;          /* entries to a located tile, or tiles to a sort's group */
     int64_t lowest, highest; /* of index - line */
     int64_t window;          /* the first place that a sort writes */
     /* alpha; or the tolerance, and as the imaginary part a power of two that brings it near 1 */

@@ -39,7 +39,8 @@ UM_INLINE int64_t um_cursor_line(um_cursor *cursor, um_array pointers, int64_t l
                                  int64_t entry) {
     if (entry >= cursor->end) {
         int64_t next = cursor->line + 2, reach = 1;
-        for (; next + reach <= line_count + 1 && um_get(pointers, next + reach - 1) <= entry; reach *= 2)
+        for (; next + reach <= line_count + 1 && um_get(pointers, next + reach - 1) <= entry;
+             reach *= 2)
             next += reach;
         next = um_first_above(pointers, next, um_min(next + reach - 1, line_count + 1), entry);
         *cursor = next > line_count ? (um_cursor){-1, UM_NOWHERE}

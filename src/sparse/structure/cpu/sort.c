@@ -93,7 +93,8 @@ UM_INLINE void move_entries(const sorting *sort, um_list from, um_list to, int32
 static void move_part(void *argument, int32_t part) {
     const sorting sort = *(const sorting *)argument;
     const um_list from = sort.from, to = sort.to;
-    const um_widths narrow_from = {4, 0, 4, from.values.bytes}, narrow_to = {0, 4, 0, to.values.bytes};
+    const um_widths narrow_from = {4, 0, 4, from.values.bytes},
+                    narrow_to = {0, 4, 0, to.values.bytes};
     if (memcmp(&sort.args.from, &narrow_from, sizeof narrow_from) == 0 &&
         memcmp(&sort.args.to, &narrow_to, sizeof narrow_to) == 0)
         move_entries(

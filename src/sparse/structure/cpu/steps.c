@@ -14,8 +14,7 @@ static void do_steps(void *argument, int32_t worker, int64_t first, int64_t end)
     static um_value_steps *const typed[] = {UM_EACH_TYPED(um_cpu_value_steps)};
     const um_step *step = argument;
     const um_step_args args = step->args;
-    const um_step_arrays arrays = {um_list_at(step->from, args.from),
-                                   um_list_at(step->to, args.to),
+    const um_step_arrays arrays = {um_list_at(step->from, args.from), um_list_at(step->to, args.to),
                                    um_array_of((um_field){step->order, args.order_bytes}),
                                    um_buffer_pointer(step->places)};
     if (args.step >= UM_STEP_MARK)

@@ -45,7 +45,8 @@ static int64_t prefix_sum_bytes(int64_t count) {
 
 static um_status prefix_sum(const um_job *job, um_buffer counts, int64_t count, um_buffer scratch) {
     const int64_t tiles = um_max(um_ceil_div(count, UM_SUM_TILE), 1);
-    const int64_t block_tiles = um_ceil_div(tiles, um_min(job->context->info.units * SUM_BLOCKS_PER_UNIT, MOST_SUM_BLOCKS));
+    const int64_t block_tiles =
+        um_ceil_div(tiles, um_min(job->context->info.units * SUM_BLOCKS_PER_UNIT, MOST_SUM_BLOCKS));
     const um_step_args args = {.count = count, .stride = block_tiles * UM_SUM_TILE};
     um_launch launch = launch_of(moves, "um_structure_totals", um_ceil_div(tiles, block_tiles) - 1,
                                  sizeof(um_sum_shared), &args);
@@ -100,7 +101,9 @@ static pass_layout lay_out_pass(const um_job *job, const um_pass *pass, um_buffe
     return made;
 }
 
-static int64_t pass_bytes(const um_job *job, const um_pass *pass) { return lay_out_pass(job, pass, (um_buffer){0}).bytes; }
+static int64_t pass_bytes(const um_job *job, const um_pass *pass) {
+    return lay_out_pass(job, pass, (um_buffer){0}).bytes;
+}
 
 static um_status run_pass(const um_job *job, const um_pass *pass, um_buffer scratch) {
     const pass_layout at = lay_out_pass(job, pass, scratch);
@@ -115,15 +118,16 @@ static um_status run_pass(const um_job *job, const um_pass *pass, um_buffer scra
     step.places = at.group_counts;
     if (pass->from.pointers.bytes)
         UM_TRY(locate(job, &pass->from, at.lines));
-    UM_TRY(launch_step(job, sort, "um_structure_digits", at.groups, sizeof(um_digits_shared), &step));
+    UM_TRY(
+        launch_step(job, sort, "um_structure_digits", at.groups, sizeof(um_digits_shared), &step));
     UM_TRY(prefix_sum(job, at.group_counts, at.groups << pass->bits, at.sum_scratch));
     const um_widths read = step.args.from, written = step.args.to;
     const bool is_narrow = read.lines <= 4 && read.indices == 4 && written.lines == 4 &&
-                           written.indices == 4 && written.values <= 8 && pass->from.count <= UM_SORT_WINDOW;
+                           written.indices == 4 && written.values <= 8 &&
+                           pass->from.count <= UM_SORT_WINDOW;
     const char *scatter = is_narrow ? "um_structure_scatter_narrow" : "um_structure_scatter";
     for (; step.args.window < pass->from.count; step.args.window += UM_SORT_WINDOW)
-        UM_TRY(launch_step(job, sort, scatter, at.tiles, sizeof(um_sort_tile_shared),
-                           &step));
+        UM_TRY(launch_step(job, sort, scatter, at.tiles, sizeof(um_sort_tile_shared), &step));
     return UM_OK;
 }
 

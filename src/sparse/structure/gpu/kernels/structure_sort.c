@@ -1,8 +1,8 @@
 /* A pass of a stable radix sort, and the expansion of pointers. No block waits for another.
  *
- * One kernel counts the digits of each tile. After a prefix sum of those, a second sorts each tile's
- * slots by their digits, and then moves each array through shared memory in that order, so that
- * reads are whole lines and writes are runs.
+ * One kernel counts the digits of each tile. After a prefix sum of those, a second sorts each
+ * tile's slots by their digits, and then moves each array through shared memory in that order, so
+ * that reads are whole lines and writes are runs.
  *
  * Slots past the live entries hold padding. It has the last digit, and so stays at the end. */
 #include "kernel/kernel.h"
@@ -137,14 +137,15 @@ UM_INLINE tile_words moved_words(um_list list, int move, int64_t first, bool nar
 
 UM_INLINE void move_array(const um_step_args *args, const um_step_arrays *arrays, tile_place tile,
                           const tile_routes *routes, int move) {
-    const tile_words target = moved_words(arrays->to, move, tile.narrow ? 0 : args->window, tile.narrow);
+    const tile_words target =
+        moved_words(arrays->to, move, tile.narrow ? 0 : args->window, tile.narrow);
     const bool wide = target.bytes == 8;
     um_barrier();
     if (move == 1 && arrays->from.pointers.bytes)
         stage_lines(tile.shared, wide, arrays->from.pointers, tile.lines, tile.first, tile.live);
     else
-        stage(tile.shared, wide, moved_words(arrays->from, move, tile.first, tile.narrow), tile.first, tile.live,
-              move < 2 ? -1 : 0);
+        stage(tile.shared, wide, moved_words(arrays->from, move, tile.first, tile.narrow),
+              tile.first, tile.live, move < 2 ? -1 : 0);
     um_barrier();
     if (wide)
         emit_as(tile.shared, routes, target, 8, !tile.narrow);

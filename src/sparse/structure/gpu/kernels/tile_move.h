@@ -57,7 +57,8 @@ UM_INLINE void stage_lines(UM_LDS um_sort_tile_shared *shared, bool wide, um_arr
     if (counts) {
         UM_UNROLL
         for (int j = 0; j < RUN; j++)
-            put_staged(shared, wide, thread * RUN + j, thread * RUN + j < live ? before + own[j] : -1);
+            put_staged(shared, wide, thread * RUN + j,
+                       thread * RUN + j < live ? before + own[j] : -1);
         return;
     }
     UM_NO_UNROLL
