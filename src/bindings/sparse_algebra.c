@@ -28,6 +28,24 @@ static PyObject *sample(PyObject *module, PyObject *args) {
     return um_py_sparse_run(args, "AxyBai", perform_sample);
 }
 
+static um_status perform_product_analyze(const um_py_sparse_request *r, um_plan *plan) {
+    return UM_PY_PLAN_OR_RUN(um_sparse_product_analyze_plan, um_sparse_product_analyze, &r->a,
+                             &r->b, r->d.size ? &r->d : NULL, r->analysis);
+}
+
+static PyObject *product_analyze(PyObject *module, PyObject *args) {
+    return um_py_sparse_run(args, "abdN", perform_product_analyze);
+}
+
+static um_status perform_product(const um_py_sparse_request *r, um_plan *plan) {
+    return UM_PY_PLAN_OR_RUN(um_sparse_product_plan, um_sparse_product, r->alpha, &r->a, &r->b,
+                             r->beta, r->d.size ? &r->d : NULL, r->analysis, &r->out);
+}
+
+static PyObject *product(PyObject *module, PyObject *args) {
+    return um_py_sparse_run(args, "AabBdno", perform_product);
+}
+
 static um_status perform_solve_analyze(const um_py_sparse_request *r, um_plan *plan) {
     return UM_PY_PLAN_OR_RUN(um_sparse_solve_analyze_plan, um_sparse_solve_analyze, &r->a,
                              r->option, r->analysis);
@@ -59,6 +77,8 @@ PyMethodDef um_py_sparse_algebra_methods[] = {
     {"sparse_multiply_analyze", multiply_analyze, METH_VARARGS, NULL},
     {"sparse_multiply", multiply, METH_VARARGS, NULL},
     {"sparse_sample", sample, METH_VARARGS, NULL},
+    {"sparse_product_analyze", product_analyze, METH_VARARGS, NULL},
+    {"sparse_product", product, METH_VARARGS, NULL},
     {"sparse_solve_analyze", solve_analyze, METH_VARARGS, NULL},
     {"sparse_solve", solve, METH_VARARGS, NULL},
     {"sparse_factor", factor, METH_VARARGS, NULL},
