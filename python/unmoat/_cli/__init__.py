@@ -145,6 +145,23 @@ def _add_train_bench(suites: Any) -> None:
     parser.add_argument("--tokens", type=_list_of(_positive), help="M,... for int8")
 
 
+def _add_sparse_bench(suites: Any) -> None:
+    parser = _add_command(suites, "sparse", "bench_sparse", "time sparse linear algebra")
+    _add_device_options(parser)
+    parser.add_argument(
+        "--peers",
+        type=_list_of(_one_of("cusparse", "mkl", "scipy")),
+        help="none, or any of cusparse,mkl,scipy (default: those for the device)",
+    )
+    _add_choices(parser, "--operations", "spmv,layouts,spmm,sddmm,spgemm,add,transpose,solve")
+    _add_choices(parser, "--matrices", "stencil,banded,uniform,power-law")
+    _add_choices(parser, "--sections", "speed,growth")
+    parser.add_argument(
+        "--entries", type=_positive, help="of SpMV's matrices; the others' scale with it"
+    )
+    parser.add_argument("--json", action="store_true", help="JSON on stdout; tables on stderr")
+
+
 def _add_bench(commands: Any) -> None:
     bench = commands.add_parser("bench", help="measure speed beside the peers")
     suites = bench.add_subparsers(required=True, metavar="SUITE")
@@ -177,6 +194,7 @@ def _add_bench(commands: Any) -> None:
 
     _add_gpt_oss_bench(suites)
     _add_train_bench(suites)
+    _add_sparse_bench(suites)
 
 
 def _add_checkpoint_commands(commands: Any) -> None:

@@ -19,23 +19,26 @@ TRITON = "triton_kernels"
 Result = dict[str, Any]
 
 # The version of each peer that may be missing.
-_OPTIONAL_PEERS: dict[str, Callable[[torch.device], str]] = {
+OptionalPeers = dict[str, Callable[[torch.device], str]]
+_OPTIONAL_PEERS: OptionalPeers = {
     "bitsandbytes": lambda _: peer.library().__version__,
     TRITON: triton_peer.version,
 }
 
 
 class Benchmark:
-    def __init__(self, arguments: argparse.Namespace) -> None:
+    def __init__(
+        self, arguments: argparse.Namespace, optional: OptionalPeers = _OPTIONAL_PEERS
+    ) -> None:
         self.device = choose_device(arguments)
         self.peers = list(arguments.peers)
         self._as_json = arguments.json
         self._our_failures: list[str] = []
         versions = {OURS: um.__version__, "torch": str(torch.__version__)}
         left_out = {}
-        for name in _OPTIONAL_PEERS.keys() & self.peers:
+        for name in sorted(optional.keys() & self.peers):
             try:
-                versions[name] = _OPTIONAL_PEERS[name](self.device)
+                versions[name] = optional[name](self.device)
             except Exception as error:
                 left_out[name] = one_line(error)
         self.peers = [name for name in self.peers if name not in left_out]

@@ -67,16 +67,20 @@ def worst(goal: str, ratios: dict[str, float], least: float) -> Iterator[Result]
         yield _verdict(goal, ratios[where], least, where, len(ratios))
 
 
+def mean(goal: str, ratios: dict[str, float], least: float) -> Iterator[Result]:
+    if ratios:
+        value = statistics.geometric_mean(ratios.values())
+        yield _verdict(goal, value, least, "geometric mean", len(ratios))
+
+
 def judge(report: Result, on_gpu: bool) -> Iterator[Result]:
     """A verdict for each goal that the run has figures for."""
     rows, codecs = (_in_format(report[section], "nf4") for section in ("linear", "codecs"))
     if on_gpu:
         for scales in ("plain", "nested"):
             few = [row for row in _select(rows, MAIN, _FEW) if row["scales"] == scales]
-            if ratios := _ratios(few, "bitsandbytes"):
-                mean = statistics.geometric_mean(ratios.values())
-                goal = f"M = 1 to 16, {scales}: times bitsandbytes"
-                yield _verdict(goal, mean, 4.0, "geometric mean", len(ratios))
+            goal = f"M = 1 to 16, {scales}: times bitsandbytes"
+            yield from mean(goal, _ratios(few, "bitsandbytes"), 4.0)
     for goal, rival, shapes, tokens, least in _GPU_GOALS if on_gpu else _CPU_GOALS:
         yield from worst(goal, _ratios(_select(rows, shapes, tokens), rival), least)
     if on_gpu:

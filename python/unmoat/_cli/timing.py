@@ -126,14 +126,30 @@ class GraphTimer:
         return summarise([us / calls for us in event_times(run, self._RUNS)])
 
 
+class QueueTimer:
+    """For calls that are long enough to hide their launch, or that wait for the device."""
+
+    _SECONDS = 0.02
+    _LEAST_RUNS, _MOST_RUNS = 3, 25
+
+    def measure(self, call: Call, copies: int, capture: bool = True) -> dict[str, float]:
+        turns = itertools.cycle(range(copies))
+        times = event_times(lambda: call(next(turns)), self._LEAST_RUNS)
+        runs = min(int(self._SECONDS * 1e6 / max(min(times), 1.0)), self._MOST_RUNS)
+        if runs > self._LEAST_RUNS:
+            times = event_times(lambda: call(next(turns)), runs)
+        return summarise(times)
+
+
 def timer_for(device: torch.device) -> Timer:
     return GraphTimer() if device.type == "cuda" else HostTimer()
 
 
 def time_read(timer: Timer, device: torch.device, size: int, copies: int) -> dict[str, Any]:
     """The floor of a kernel that must read `size` bytes."""
-    noise = torch.randint(256, (size,), dtype=torch.uint8, device=device)
-    buffers = [noise.clone() for _ in range(copies)]
+    words = torch.empty(math.ceil(size / 8), dtype=torch.int64, device=device).random_()
+    noise = words.view(torch.uint8)[:size]
+    buffers = [noise, *(noise.clone() for _ in range(copies - 1))]
 
     def scan(index: int) -> None:
         view = FRAMEWORK.view(buffers[index], "the buffer")
