@@ -160,7 +160,7 @@ static const factor_spec small_cases[] = {
 
 static const factor_spec full_cases[] = {
     {PATTERN_STENCIL, 300000},    {PATTERN_BANDED, 4000, 21},
-    {PATTERN_UNIFORM, 100000, 5}, {PATTERN_POWER_LAW, 3000, 8},
+    {PATTERN_UNIFORM, 150000, 3}, {PATTERN_POWER_LAW, 3000, 8},
     {PATTERN_DENSE, 150},         {PATTERN_UNIFORM, 100000, 3, CANCELLING_PIVOTS},
 };
 

@@ -67,6 +67,11 @@ target_link_libraries(expert_launches PRIVATE kernels_cdna4 simulator unmoat_obj
 set_target_properties(expert_launches PROPERTIES ENABLE_EXPORTS ON)
 add_test(NAME expert_launches COMMAND expert_launches)
 
+add_executable(solve_replay backend.c solve_replay.c)
+target_link_libraries(solve_replay PRIVATE kernels_sm90 simulator unmoat_objects)
+set_target_properties(solve_replay PROPERTIES ENABLE_EXPORTS ON)
+add_test(NAME solve_replay COMMAND solve_replay)
+
 add_executable(planted planted.c)
 target_compile_definitions(planted PRIVATE UM_TARGET=UM_TARGET_SM80)
 target_link_libraries(planted PRIVATE simulator m)

@@ -10,6 +10,9 @@
 
 /* In products. Waking the threads for a level costs a few thousand. */
 enum { LEAST_THREAD_WORK = 1 << 13, LEAST_COLUMN_WORK = 1 << 16, LEAST_RANGE_WORK = 1 << 9 };
+/* Reaching a run out of order misses the cache in every array, which takes as long as so many
+ * entries. A factor's entry needs a search. */
+enum { RUN_START_ENTRIES = 64, FACTOR_ENTRY_WORK = 8 };
 enum { LINE_BYTES = 64 };
 enum { FACT_LEVELS };
 
@@ -140,26 +143,32 @@ static void sweep_levels(shared_work *work, const kept_parts *kept, int64_t leve
     }
 }
 
+/* Work is only measured, and need not count past what keeps every thread busy. */
+static int64_t counted_columns(const um_solve_job *job) { return um_min(job->n, 1 << 12); }
+
+static bool levels_beat(const um_solve_job *job, const kept_parts *kept, int64_t levels,
+                        int64_t total, int64_t by_columns) {
+    const int64_t runs = kept->level_starts[levels];
+    const int64_t threads =
+        um_min(um_threads_for(job->job.call, total / levels, LEAST_THREAD_WORK), runs / levels);
+    const int64_t starts = runs * RUN_START_ENTRIES * counted_columns(job);
+    return (total + starts) / threads < total / by_columns;
+}
+
 static int64_t sweep_all(const um_solve_job *job, const um_rows *rows, const kept_parts *kept) {
     const um_solve_variant *variant = job->job.variant;
     const um_call *call = job->job.call;
     shared_work work = {job, rows, variant->typed[um_typed_index(job->a.dtype)], .bad = rows->rows};
-    /* Only a measure of the work, which need not count past what keeps every thread busy. */
-    const int64_t total = (rows->rows + rows->entries) * um_min(job->n, 1 << 12);
+    const int64_t total =
+        (rows->rows + rows->entries) * (job->kind ? FACTOR_ENTRY_WORK : counted_columns(job));
     const int64_t line = LINE_BYTES / um_dtype_bytes(job->a.dtype);
     const int64_t levels = job->analysis.facts[FACT_LEVELS];
-    const int64_t by_columns =
-        um_min(um_threads_for(call, total, LEAST_COLUMN_WORK), job->n / line);
-    const int64_t by_levels = levels
-                                  ? um_min(um_threads_for(call, total / levels, LEAST_THREAD_WORK),
-                                           kept->level_starts[levels] / levels)
-                                  : 1;
-    if (variant->threaded && by_levels > um_max(by_columns, 1)) {
+    const int64_t threads = variant->threaded ? um_threads_for(call, total, LEAST_COLUMN_WORK) : 1;
+    const int64_t by_columns = um_max(um_min(threads, job->n / line), 1);
+    if (threads > 1 && levels && levels_beat(job, kept, levels, total, by_columns)) {
         sweep_levels(&work, kept, levels, total);
     } else {
-        work.task_columns = variant->threaded && by_columns > 1
-                                ? um_round_up(um_ceil_div(job->n, by_columns), line)
-                                : job->n;
+        work.task_columns = um_round_up(um_ceil_div(job->n, by_columns), line);
         um_parallel(call, (int32_t)um_ceil_div(job->n, work.task_columns), sweep_columns, &work);
     }
     return work.bad < rows->rows ? work.bad : UM_NO_BAD_PIVOT;

@@ -2,11 +2,13 @@
 #include "sparse/solve/cpu/kernels.h"
 #include "sparse/solve/factor_row.h"
 
+enum { PREFETCH_ENTRIES = 16 };
+
 typedef struct {
     const int32_t *pointers, *indices, *order;
     const um_number *values, *b;
     um_number *x, alpha;
-    int64_t n;
+    int64_t n, stored;
     bool conjugated, upper, unit_diagonal;
 } triangle;
 
@@ -43,6 +45,9 @@ UM_INLINE um_number solve_matrix_row(const triangle *t, bool wide, int64_t row, 
     const int64_t end = um_index_at(t->pointers, wide, row + 1);
     for (int64_t i = um_index_at(t->pointers, wide, row); i < end; i++) {
         const int64_t other = um_index_at(t->indices, wide, i);
+        const int64_t ahead = t->upper ? i - PREFETCH_ENTRIES : i + PREFETCH_ENTRIES;
+        if (ahead >= 0 && ahead < t->stored)
+            __builtin_prefetch(t->x + um_index_at(t->indices, wide, ahead) * t->n);
         if (um_is_dependency(t->upper, row, other))
             subtract_multiple(rest, value_at(t, wide, i), t->x + other * t->n, count);
         else if (other == row)
@@ -68,6 +73,7 @@ UM_INLINE int64_t solve_rows(const um_solve_job *job, const triangle *t, bool wi
 }
 
 int64_t UM_TYPED(um_solve_sweep)(const um_solve_job *job, const um_rows *rows, um_sweep sweep) {
+    const bool wide = rows->index_dtype == UM_I64;
     const triangle t = {.pointers = um_buffer_pointer(rows->pointers),
                         .indices = um_buffer_pointer(rows->indices),
                         .order = um_buffer_pointer(rows->order),
@@ -77,10 +83,10 @@ int64_t UM_TYPED(um_solve_sweep)(const um_solve_job *job, const um_rows *rows, u
                         .x = (um_number *)um_buffer_pointer(job->x) + sweep.first_column,
                         .alpha = um_number_of(job->alpha.real, job->alpha.imaginary),
                         .n = job->n,
+                        .stored = um_index_at(um_buffer_pointer(rows->pointers), wide, rows->rows),
                         .conjugated = rows->conjugated,
                         .upper = job->upper,
                         .unit_diagonal = job->unit_diagonal};
-    const bool wide = rows->index_dtype == UM_I64;
     if (job->n > 1)
         return solve_rows(job, &t, wide, false, sweep);
     return wide ? solve_rows(job, &t, true, true, sweep) : solve_rows(job, &t, false, true, sweep);

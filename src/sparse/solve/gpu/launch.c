@@ -3,7 +3,7 @@
 
 #include "sparse/solve/gpu/schedule.h"
 
-enum { BLOCKS_PER_UNIT = 8 };
+enum { BLOCKS_PER_UNIT = 8, MANY_COLUMNS = 8 };
 
 typedef struct {
     um_buffer schedule;
@@ -67,19 +67,6 @@ static um_launch launch_of(const gpu_solve *solve, const char *function, int64_t
     return launch;
 }
 
-static um_status run_waiting(gpu_solve *solve) {
-    const um_solve_job *job = solve->job;
-    const workspace_parts *parts = &solve->parts;
-    const int64_t tickets = solve->sizes.batches * job->n;
-    solve->args.tickets = (uint32_t)tickets;
-    UM_TRY(um_fill_bytes(&job->job, parts->tickets, 0xff,
-                         parts->solved.offset_bytes - parts->tickets.offset_bytes +
-                             solved_bytes(job, solve->sizes.nodes)));
-    const um_launch launch =
-        launch_of(solve, UM_TYPED_NAME("um_solve_waiting", job->a.dtype), tickets);
-    return um_job_launch(&job->job, &launch);
-}
-
 static um_status run_levels(gpu_solve *solve) {
     const um_solve_job *job = solve->job;
     const char *function = job->kind ? UM_TYPED_NAME("um_factor_levels", job->a.dtype)
@@ -89,6 +76,29 @@ static um_status run_levels(gpu_solve *solve) {
     for (solve->args.stage = 0; solve->args.stage < solve->sizes.stages; solve->args.stage++)
         UM_TRY(um_job_launch(&job->job, &launch));
     return UM_OK;
+}
+
+/* Then launches cost little, and it pays that neighbouring lanes have neighbouring columns. */
+static bool is_bound_by_memory(const gpu_solve *solve) {
+    const um_solve_job *job = solve->job;
+    return job->n >= MANY_COLUMNS &&
+           solve->sizes.nodes * job->n / solve->sizes.levels >=
+               (int64_t)job->job.context->info.units * BLOCKS_PER_UNIT / 2 * UM_SOLVE_THREADS;
+}
+
+static um_status run_waiting(gpu_solve *solve) {
+    const um_solve_job *job = solve->job;
+    if (is_bound_by_memory(solve))
+        return run_levels(solve);
+    const workspace_parts *parts = &solve->parts;
+    const int64_t tickets = solve->sizes.batches * job->n;
+    solve->args.tickets = (uint32_t)tickets;
+    UM_TRY(um_fill_bytes(&job->job, parts->tickets, 0xff,
+                         parts->solved.offset_bytes - parts->tickets.offset_bytes +
+                             solved_bytes(job, solve->sizes.nodes)));
+    const um_launch launch =
+        launch_of(solve, UM_TYPED_NAME("um_solve_waiting", job->a.dtype), tickets);
+    return um_job_launch(&job->job, &launch);
 }
 
 typedef um_status (*launcher)(gpu_solve *solve);

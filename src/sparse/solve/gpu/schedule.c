@@ -196,16 +196,19 @@ static void write_image(const draft *d, const um_schedule_parts *at, char *image
     um_solve_node *nodes = (um_solve_node *)(image + at->nodes);
     int32_t *sources = (int32_t *)(image + at->sources);
     int32_t *starts = (int32_t *)(image + at->starts), *places = (int32_t *)(image + at->places);
-    int64_t entry = 0;
-    for (int64_t number = 0; number < sizes->nodes; number++) {
+    for (int64_t number = 0, entry = 0; number < sizes->nodes; number++) {
         const int32_t node = d->sorted[number];
         const draft_node *from = &d->nodes[node];
         nodes[number] = (um_solve_node){node < d->job->a.rows ? node : UM_PART, from->dependencies};
-        for (int64_t i = from->first; i < from->end; i++, entry++) {
+        um_index_set(starts, d->wide, number + 1, entry += from->end - from->first);
+    }
+    /* In the draft's order, since the writes then advance steadily through each level. */
+    for (int64_t node = 0; node < sizes->nodes; node++) {
+        int64_t entry = um_index_at(starts, d->wide, d->numbers[node]);
+        for (int64_t i = d->nodes[node].first; i < d->nodes[node].end; i++, entry++) {
             sources[entry] = d->numbers[d->sources[i]];
             um_index_set(places, d->wide, entry, um_index_at(d->places, d->wide, i));
         }
-        um_index_set(starts, d->wide, number + 1, entry);
     }
     memcpy(image + at->waves, d->waves,
            (size_t)(sizes->batches * batch_waves(d->job) + 1) * sizeof *d->waves);

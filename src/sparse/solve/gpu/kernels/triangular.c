@@ -87,7 +87,7 @@ UM_TYPED(um_factor_levels)(UM_BUFFER(const uint8_t, schedule), UM_BUFFER(const i
 #ifdef UM_HAS_BLOCK_WAITS
 #include "sparse/solve/gpu/kernels/waiting.h"
 
-UM_KERNEL(UM_SOLVE_THREADS, UM_NUMBER_BYTES == 16 ? 2 : 4)
+UM_KERNEL(UM_SOLVE_THREADS, UM_NUMBER_BYTES == 16 ? 2 : UM_NUMBER_BYTES == 8 ? 4 : 5)
 UM_TYPED(um_solve_waiting)(SOLVE_PARAMETERS) {
     const solve_view s = SOLVE_VIEW;
     solve_batches(&s, UM_AT(tickets), UM_GIVEN_SHARED);
