@@ -250,8 +250,10 @@ static const product_case way_cases[] = {
     {PATTERN_STENCIL, 400, 400, 0, PATTERN_STENCIL, 400},
     {PATTERN_BANDED, 40, 40, 9, PATTERN_BANDED, 70, 30, 0, 3}, /* merged in several turns */
     {PATTERN_BANDED, 12, 60, 70, PATTERN_BANDED, 99, 45},      /* hashed */
-    {PATTERN_BANDED, 9, 20, 12, PATTERN_UNIFORM, 5000, 24},    /* and nearly too many columns */
-    {PATTERN_BANDED, 5, 9, 4, PATTERN_DENSE, 400},             /* and too many */
+    {PATTERN_BANDED, 3, 9, 4, PATTERN_DENSE, 512},             /* as wide as the table */
+    {PATTERN_BANDED, 12, 60, 70, PATTERN_BANDED, 99, 45, 0, 5},
+    {PATTERN_BANDED, 9, 20, 12, PATTERN_UNIFORM, 5000, 24}, /* and nearly too many columns */
+    {PATTERN_BANDED, 5, 9, 4, PATTERN_DENSE, 400, 0, 0, 1}, /* and too many */
     {PATTERN_UNIFORM, 270, 3000, 4, PATTERN_UNIFORM, 1000, 3, 0, 12}, /* batches */
     {PATTERN_UNIFORM, 12, 900, 60, PATTERN_UNIFORM, 60, 4},           /* with long sums */
     {PATTERN_UNIFORM, 9, 900, 20, PATTERN_UNIFORM, 4000, 9, CLUSTERED, 20},
@@ -290,7 +292,7 @@ void test_sparse_product(test_suite *suite) {
     for (int i = 0; i < UM_COUNT(layout_cases) * (suite->full ? 12 : 1); i++)
         run(suite, layout_cases[i % UM_COUNT(layout_cases)], i, false);
     for (int i = 0; i < UM_COUNT(way_cases) * (suite->full ? 4 : 1); i++)
-        run(suite, way_cases[i % UM_COUNT(way_cases)], i + i / UM_COUNT(way_cases) * 2, true);
+        run(suite, way_cases[i % UM_COUNT(way_cases)], i, true);
     for (int i = 0; suite->full && i < UM_COUNT(full_cases); i++)
         run(suite, full_cases[i], i % 3 ? 4 * i : i, true);
     for (int i = 0; suite->full && i < UM_COUNT(vast_cases); i++)

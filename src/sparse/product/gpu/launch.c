@@ -37,14 +37,14 @@ static int64_t lay_out_analysis(const um_spgemm_job *job, um_spgemm_args *args) 
     const um_factors sizes = um_spgemm_factors(job);
     const int64_t spare = (sizes.a.entries + sizes.b.entries) / ENTRIES_TO_A_SPARE_PIECE;
     args->spare_pieces = (uint32_t)um_min(LEAST_SPARE_PIECES + spare, HEADROOM - 1);
+    args->piece_room = (uint32_t)um_min(job->a.rows, sizes.a.entries) + args->spare_pieces;
     um_carver carver = {0};
     take(&carver, job->a.rows + 1, sizeof(int64_t));
     args->totals_at = take(&carver, 1, sizeof(um_spgemm_totals));
     args->ways_at = take(&carver, tile_count(job), sizeof(uint32_t));
     args->hashed_at = take(&carver, tile_count(job), sizeof(uint32_t));
     args->batches_at = take(&carver, job->a.rows, sizeof(um_span));
-    args->pieces_at =
-        take(&carver, um_min(job->a.rows, sizes.a.entries) + args->spare_pieces, sizeof(um_piece));
+    args->pieces_at = take(&carver, args->piece_room, sizeof(um_piece));
     return carver.bytes;
 }
 
@@ -125,13 +125,15 @@ static um_status run_batches(const launcher *with) {
                   with->totals.batches, UM_BATCH_THREADS, UM_BATCH_BYTES(bytes));
 }
 
-static um_status run_pieces(const launcher *with) {
+static um_status run_pieces(launcher *with) {
+    with->args.slow_pieces = with->totals.slow_pieces;
+    with->args.pieces = with->totals.slow_pieces + with->totals.quick_pieces;
     const int32_t dtype = kernel_dtype(with), bytes = (int32_t)um_dtype_bytes(dtype);
     const int32_t target = with->job->base.context->target;
     return launch(with, UM_TYPED_NAME("spgemm_pieces", dtype),
                   with->job->fills ? UM_TYPED_NAME("um_spgemm_fill_pieces", dtype)
                                    : "um_spgemm_count_pieces",
-                  with->totals.pieces, UM_PIECE_THREADS(target), UM_PIECE_BYTES(target, bytes));
+                  with->args.pieces, UM_PIECE_THREADS(target), UM_PIECE_BYTES(target, bytes));
 }
 
 static um_buffer totals_buffer(const launcher *with) {
@@ -158,9 +160,8 @@ static um_status count_hashed(launcher *with) {
 static um_status count_long_rows(launcher *with) {
     UM_TRY(plan(with, "um_spgemm_plan_pieces", with->totals.long_rows));
     UM_TRY(read_totals(with));
-    with->args.pieces = with->totals.pieces;
     UM_TRY(run_pieces(with));
-    return plan(with, "um_spgemm_place_pieces", um_ceil_div(with->totals.pieces, UM_SPGEMM_TILE));
+    return plan(with, "um_spgemm_place_pieces", um_ceil_div(with->args.pieces, UM_SPGEMM_TILE));
 }
 
 static um_status count(const um_spgemm_job *job, const um_factors *factors, um_buffer scratch) {

@@ -9,7 +9,7 @@
 
 #include "sparse/product/gpu/kernels/spgemm.h"
 
-enum { OWN = UM_THREAD_PRODUCTS(UM_NUMBER_BYTES), ROOM = OWN * THREADS };
+enum { OWN = UM_THREAD_PRODUCTS(UM_NUMBER_BYTES), ROOM = OWN * THREADS, RANK_BITS = 12 };
 
 typedef struct __attribute__((aligned(8))) {
     uint32_t shift; /* from a slot to its place in b */
@@ -30,19 +30,20 @@ typedef struct {
     uint32_t scratch[THREADS];
 } sort_shared;
 
-/* A thread's are at slots thread + i THREADS. */
+/* A thread's share. Those past the count repeat others, and so need no branches. */
 typedef struct {
     uint32_t count; /* the block's, and not 0 */
-    uint32_t keys[OWN], tags[OWN];
-    uint32_t ranks[OWN]; /* and in the high half, once tags count, that by keys alone */
+    uint32_t keys[OWN], ranks[OWN];
+    uint32_t tags[OWN]; /* at last, above the rank by keys alone */
     um_number terms[OWN];
 } products;
 
-UM_INLINE bool has_product(const products *own, int i) {
-    return (uint32_t)(um_thread() + i * THREADS) < own->count;
-}
-
 UM_INLINE int bits_in(uint32_t value) { return 32 - um_leading_zeros(value); }
+
+UM_INLINE uint32_t slot_of(const products *own, int i) {
+    const uint32_t slot = um_thread() + i * THREADS, wrap = (1u << bits_in(own->count / 2)) - 1;
+    return slot < own->count ? slot : slot & wrap;
+}
 
 /* A barrier must part each of these three from the next. */
 UM_INLINE void clear_lists(UM_LDS sort_shared *shared) {
@@ -63,12 +64,12 @@ UM_INLINE staged_list list_at(const UM_LDS sort_shared *shared, uint32_t slot) {
     return shared->as.lists[slot - um_leading_zeros(starts)];
 }
 
-/* Keys are the columns' low words. Slots past the count repeat the last product. */
+/* Keys are the columns' low words. */
 UM_INLINE void load_products(const spgemm *all, const UM_LDS sort_shared *shared,
                              uint32_t first_entry, uint32_t entry_mask, products *own, bool fills) {
     UM_UNROLL
     for (int i = 0; i < OWN; i++) {
-        const uint32_t slot = um_min_u32(um_thread() + i * THREADS, own->count - 1);
+        const uint32_t slot = slot_of(own, i);
         const staged_list list = list_at(shared, slot);
         own->tags[i] = list.tag;
         own->keys[i] = low_word(all, all->b_indices, slot + list.shift);
@@ -117,72 +118,72 @@ UM_INLINE uint32_t rank_words(UM_LDS sort_shared *shared, int which) {
     return total;
 }
 
-/* Ranks the products by their first ranks, which are below `groups`, then by key_bits of their
- * keys, and if it fills, by tag_bits of their tags. Returns how many differ before tags count. If
- * it does not fill, each of the two `bounds` goes from a group to the first rank in it.
- *
- * A barrier must come between load_products and this. */
-UM_INLINE uint32_t rank_products(UM_LDS sort_shared *shared, products *own, uint32_t groups,
-                                 int key_bits, int tag_bits, uint32_t *bounds, bool fills) {
-    uint32_t distinct = groups, distinct_keys = 0;
-    int bits_left = key_bits, which = 0;
-    clear_bitmap(shared, which);
-    um_barrier();
+typedef struct {
+    uint32_t distinct;  /* ranks */
+    uint32_t bounds[2]; /* ranks that follow the first of what they ranked */
+    int bitmap;         /* the one that is clear */
+} ranking;
+
+/* Refines the ranks by bits [lowest, lowest + bits) of `digits`, which are at least one. */
+UM_INLINE void refine(UM_LDS sort_shared *shared, products *own, const uint32_t *digits, int lowest,
+                      int bits, ranking *now) {
     do {
-        const int taken = um_min(bits_left, bits_in(32 * ROOM - 1) - bits_in(distinct - 1));
-        const int shift = taken > 5 ? taken : 5;
-        const bool by_tags = fills && distinct_keys;
-        UM_LDS uint32_t *bitmap = (UM_LDS uint32_t *)shared->as.bitmaps[which];
-        bits_left -= taken;
+        const int room = bits_in(32 * ROOM - 1) - bits_in(now->distinct - 1);
+        const int taken = um_min(bits > 5 ? bits : 5, room), used = 32 - lowest - bits;
+        UM_LDS uint32_t *bitmap = (UM_LDS uint32_t *)shared->as.bitmaps[now->bitmap];
         UM_UNROLL
         for (int i = 0; i < OWN; i++) {
-            const uint32_t digit = (by_tags ? own->tags[i] : own->keys[i]) >> bits_left;
-            const uint32_t bit = (own->ranks[i] & 0xffff) << shift | (digit & ((1u << taken) - 1));
-            if (has_product(own, i))
-                um_shared_atomic_or(&bitmap[bit / 32], 1u << bit % 32);
-            own->ranks[i] = bit | (by_tags ? own->ranks[i] >> 16 << 18 : 0);
+            const uint64_t both = (uint64_t)own->ranks[i] << 32 | digits[i] << used;
+            own->ranks[i] = (uint32_t)(both << (taken & 31) >> 32);
+            um_shared_atomic_or(&bitmap[own->ranks[i] / 32], 1u << own->ranks[i] % 32);
         }
         um_barrier();
-        distinct = rank_words(shared, which);
-        which ^= 1;
-        clear_bitmap(shared, which);
+        now->distinct = rank_words(shared, now->bitmap);
+        now->bitmap ^= 1;
+        clear_bitmap(shared, now->bitmap);
         um_barrier();
         UM_UNROLL
         for (int i = 0; i < OWN; i++) {
-            const uint32_t bit = own->ranks[i], word = bit / 32 % ROOM;
-            const uint32_t rank =
-                shared->ranks[word] + um_count_bits(bitmap[word] & ((1u << bit % 32) - 1));
-            own->ranks[i] = rank | (by_tags ? bit >> 18 : fills ? rank : 0) << 16;
+            const uint32_t word = own->ranks[i] / 32, below = ~(~0u << own->ranks[i] % 32);
+            own->ranks[i] = shared->ranks[word] + um_count_bits(bitmap[word] & below);
         }
         UM_UNROLL
-        for (int i = 0; i < (fills ? 0 : 2); i++)
-            bounds[i] = shared->ranks[bounds[i] << (shift - 5)];
-        if (!by_tags && (!bits_left || distinct == own->count)) {
-            distinct_keys = distinct;
-            bits_left = fills ? tag_bits : 0;
-        }
-    } while (bits_left && distinct < own->count);
-    um_barrier();
-    return distinct_keys;
+        for (int i = 0; i < 2; i++)
+            now->bounds[i] = shared->ranks[now->bounds[i] << (taken - 5)];
+        bits -= taken;
+    } while (bits > 0 && now->distinct < own->count);
 }
 
-UM_INLINE void lay_out_sorted(UM_LDS sort_shared *shared, const products *own) {
+/* Refines ranks below now->distinct by keys up to last_key. A barrier must come between
+ * load_products and this. */
+UM_INLINE void rank_by_keys(UM_LDS sort_shared *shared, products *own, uint32_t last_key,
+                            ranking *now) {
+    clear_bitmap(shared, now->bitmap);
+    um_barrier();
+    refine(shared, own, own->keys, 0, bits_in(last_key | 1), now);
+}
+
+/* Ranks equal keys by the low tag_bits, at most 20, of their tags, and lays all out in order. */
+UM_INLINE void finish_sort(UM_LDS sort_shared *shared, products *own, int tag_bits, ranking now) {
+    UM_UNROLL
+    for (int i = 0; i < OWN; i++)
+        own->tags[i] = own->tags[i] << RANK_BITS | own->ranks[i];
+    if (now.distinct < own->count)
+        refine(shared, own, own->tags, RANK_BITS, tag_bits, &now);
+    um_barrier();
     UM_UNROLL
     for (int i = 0; i < OWN; i++) {
-        const uint32_t slot = own->ranks[i] & 0xffff;
-        if (has_product(own, i)) {
-            shared->as.sorted.terms[slot] = own->terms[i];
-            shared->as.sorted.keys[slot] = own->keys[i];
-            shared->ranks[slot] = (uint16_t)(own->ranks[i] >> 16);
-        }
+        shared->as.sorted.terms[own->ranks[i]] = own->terms[i];
+        shared->as.sorted.keys[own->ranks[i]] = own->keys[i];
+        shared->ranks[own->ranks[i]] = own->tags[i] % (1 << RANK_BITS);
     }
     if (um_thread() == 0)
         shared->ranks[own->count] = 0xffff;
     um_barrier();
 }
 
-UM_INLINE bool starts_sum(const UM_LDS sort_shared *shared, uint32_t slot) {
-    return !slot || shared->ranks[slot - 1] != shared->ranks[slot];
+UM_INLINE bool starts_sum(const UM_LDS sort_shared *shared, const products *own, uint32_t slot) {
+    return slot < own->count && (!slot || shared->ranks[slot - 1] != shared->ranks[slot]);
 }
 
 UM_INLINE um_number add_terms(const UM_LDS sort_shared *shared, uint32_t slot, um_number sum) {

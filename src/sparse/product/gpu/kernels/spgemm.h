@@ -55,6 +55,12 @@ UM_INLINE UM_GLOBAL um_piece *pieces(const spgemm *all) {
     return (UM_GLOBAL um_piece *)(all->analysis + all->args.pieces_at);
 }
 
+/* Slow pieces fill the list from its start, so that they run first, and the rest from its end. */
+UM_INLINE UM_GLOBAL um_piece *piece_numbered(const spgemm *all, uint32_t number) {
+    const uint32_t slow = all->args.slow_pieces;
+    return pieces(all) + number + (number < slow ? 0 : all->args.piece_room - all->args.pieces);
+}
+
 UM_INLINE uint32_t larger(uint32_t a, uint32_t b) { return a > b ? a : b; }
 UM_INLINE int64_t larger64(int64_t a, int64_t b) { return a > b ? a : b; }
 

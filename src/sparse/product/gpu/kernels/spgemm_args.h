@@ -48,8 +48,8 @@ enum {
      UM_PIECE_WINDOW(target) / UM_WINDOW_GROUP * 4 + 16)
 
 typedef struct {
-    uint32_t merged_tiles, hashed_tiles, overflows, batches, long_rows, pieces, spare_pieces,
-        unused;
+    uint32_t merged_tiles, hashed_tiles, overflows, batches, long_rows;
+    uint32_t slow_pieces, quick_pieces, spare_pieces;
 } um_spgemm_totals;
 
 typedef struct __attribute__((aligned(8))) {
@@ -72,7 +72,7 @@ typedef struct {
     int64_t totals_at, ways_at, hashed_at, batches_at, pieces_at;
     uint32_t index_words, out_wide;
     uint32_t batch_products; /* 0 if columns do not fit 32 bits, which only pieces can take */
-    uint32_t piece_products, spare_pieces, pieces;
+    uint32_t piece_products, piece_room, spare_pieces, pieces, slow_pieces;
     uint32_t after_overflows, unused;
 } um_spgemm_args;
 

@@ -76,6 +76,22 @@ UM_INLINE void find_span(UM_LDS batch_shared *shared, const products *own) {
     um_barrier();
 }
 
+UM_INLINE void store_batch(const spgemm *all, const UM_LDS batch_shared *shared,
+                           const products *own) {
+    const UM_LDS sort_shared *sort = &shared->sort;
+    const uint32_t lowest = shared->lowest;
+    spgemm batch = *all;
+    batch.out_indices += shared->place << all->args.out_wide;
+    batch.out_values += shared->place;
+    UM_UNROLL
+    for (int i = 0; i < OWN; i++) {
+        const uint32_t slot = um_thread() + i * THREADS;
+        if (starts_sum(sort, own, slot))
+            store_entry(&batch, sort->ranks[slot], lowest + sort->as.sorted.keys[slot],
+                        add_terms(sort, slot, um_zero()));
+    }
+}
+
 UM_INLINE void sort_batch(const spgemm *all, UM_LDS batch_shared *shared, bool fills) {
     const um_span rows = batches(all)[um_block()];
     const um_span entries = {low_word(all, all->a_pointers, rows.first),
@@ -83,7 +99,8 @@ UM_INLINE void sort_batch(const spgemm *all, UM_LDS batch_shared *shared, bool f
     const uint32_t thread = um_thread(), row_count = rows.end - rows.first;
     if (fills && thread == THREADS - 1)
         shared->place = out_pointers(all)[rows.first];
-    uint32_t bounds[2] = {um_min_u32(thread, row_count), um_min_u32(thread + 1, row_count)};
+    ranking now = {
+        row_count, {um_min_u32(thread, row_count), um_min_u32(thread + 1, row_count)}, 0};
     products own;
     own.count = stage_batch(all, shared, rows, entries);
     if (!own.count) {
@@ -100,19 +117,14 @@ UM_INLINE void sort_batch(const spgemm *all, UM_LDS batch_shared *shared, bool f
         own.ranks[i] = own.tags[i] >> 2 * FIELD_BITS;
         own.tags[i] >>= FIELD_BITS;
     }
-    rank_products(&shared->sort, &own, row_count, bits_in(shared->highest - lowest),
-                  (int)shared->tag_bits, bounds, fills);
+    rank_by_keys(&shared->sort, &own, shared->highest - lowest, &now);
     if (!fills) {
         if (thread < row_count)
-            out_pointers(all)[rows.first + thread] = bounds[1] - bounds[0];
+            out_pointers(all)[rows.first + thread] = now.bounds[1] - now.bounds[0];
         return;
     }
-    lay_out_sorted(&shared->sort, &own);
-    for (uint32_t slot = thread; slot < own.count; slot += THREADS)
-        if (starts_sum(&shared->sort, slot))
-            store_entry(all, shared->place + shared->sort.ranks[slot],
-                        shared->lowest + shared->sort.as.sorted.keys[slot],
-                        add_terms(&shared->sort, slot, um_zero()));
+    finish_sort(&shared->sort, &own, (int)shared->tag_bits, now);
+    store_batch(all, shared, &own);
 }
 
 UM_KERNEL(THREADS, UM_NUMBER_BYTES == 4 ? 4 : 3)
@@ -122,7 +134,7 @@ UM_TYPED(um_spgemm_fill_batches)(SPGEMM_PARAMETERS) {
 }
 
 #if HAS_COUNTS
-UM_KERNEL(THREADS, 6) um_spgemm_count_batches(SPGEMM_PARAMETERS) {
+UM_KERNEL(THREADS, 5) um_spgemm_count_batches(SPGEMM_PARAMETERS) {
     const spgemm given = GIVEN_SPGEMM;
     sort_batch(&given, (UM_LDS batch_shared *)UM_GIVEN_SHARED, false);
 }

@@ -86,17 +86,30 @@ UM_INLINE uint32_t rank_in_window(const UM_LDS piece_shared *shared, uint32_t ke
     return rank;
 }
 
-UM_INLINE void store_sums(const spgemm *all, UM_LDS piece_shared *shared, const stretch *now,
-                          uint32_t count) {
+/* It loads all the sums so far before it stores any, so that the loads overlap. */
+UM_INLINE void store_sums(const spgemm *all, const UM_LDS piece_shared *shared, const stretch *now,
+                          products *own) {
+    const UM_LDS sort_shared *sort = &shared->sort;
     const bool adds = now->pass == ADDING;
-    for (uint32_t slot = um_thread(); slot < count; slot += THREADS) {
-        if (!starts_sum(&shared->sort, slot))
-            continue;
-        const uint32_t key = shared->sort.as.sorted.keys[slot];
-        const int64_t place =
-            now->place + (adds ? rank_in_window(shared, key) : shared->sort.ranks[slot]);
-        store_entry(all, place, now->first + key,
-                    add_terms(&shared->sort, slot, adds ? all->out_values[place] : um_zero()));
+    UM_UNROLL
+    for (int i = 0; i < OWN; i++) {
+        const uint32_t slot = um_thread() + i * THREADS;
+        own->ranks[i] = NO_COLUMN;
+        if (starts_sum(sort, own, slot))
+            own->ranks[i] =
+                adds ? rank_in_window(shared, sort->as.sorted.keys[slot]) : sort->ranks[slot];
+    }
+    UM_UNROLL
+    for (int i = 0; i < OWN; i++)
+        own->terms[i] = adds && own->ranks[i] != NO_COLUMN
+                            ? all->out_values[now->place + own->ranks[i]]
+                            : um_zero();
+    UM_UNROLL
+    for (int i = 0; i < OWN; i++) {
+        const uint32_t slot = um_thread() + i * THREADS;
+        if (own->ranks[i] != NO_COLUMN)
+            store_entry(all, now->place + own->ranks[i], now->first + sort->as.sorted.keys[slot],
+                        add_terms(sort, slot, own->terms[i]));
     }
 }
 
@@ -107,12 +120,12 @@ UM_INLINE void use_products(const spgemm *all, UM_LDS piece_shared *shared, stre
     own.count = count;
     um_barrier();
     const uint32_t first_tag = list_at(&shared->sort, 0).tag;
-    const int tag_bits = bits_in(list_at(&shared->sort, count - 1).tag - first_tag);
+    const uint32_t last_tag = list_at(&shared->sort, count - 1).tag - first_tag;
     load_products(all, &shared->sort, 0, ~0u, &own, fills);
     UM_UNROLL
     for (int i = 0; i < OWN; i++) {
         own.keys[i] -= (uint32_t)now->first;
-        own.tags[i] -= first_tag;
+        own.tags[i] = last_tag < ROOM ? own.tags[i] - first_tag : slot_of(&own, i);
         own.ranks[i] = 0;
     }
     um_barrier();
@@ -125,13 +138,12 @@ UM_INLINE void use_products(const spgemm *all, UM_LDS piece_shared *shared, stre
                 um_shared_atomic_or(word, 1u << own.keys[i] % 32);
         }
     } else {
-        uint32_t bounds[2] = {0, 0};
-        const uint32_t distinct =
-            rank_products(&shared->sort, &own, 1, bits_in(now->last_key), tag_bits, bounds, fills);
-        now->length = now->pass == AT_ONCE ? distinct : now->length;
+        ranking ranked = {1, {0, 0}, 0};
+        rank_by_keys(&shared->sort, &own, now->last_key, &ranked);
+        now->length = now->pass == AT_ONCE ? ranked.distinct : now->length;
         if (fills) {
-            lay_out_sorted(&shared->sort, &own);
-            store_sums(all, shared, now, count);
+            finish_sort(&shared->sort, &own, bits_in(um_min_u32(last_tag, ROOM - 1)), ranked);
+            store_sums(all, shared, now, &own);
         }
     }
     um_global_barrier();
@@ -206,7 +218,7 @@ UM_INLINE uint32_t rank_window(UM_LDS piece_shared *shared, const stretch *now) 
 }
 
 UM_INLINE void walk_piece(const spgemm *all, UM_LDS piece_shared *shared, bool fills) {
-    UM_GLOBAL um_piece *piece = pieces(all) + um_block();
+    UM_GLOBAL um_piece *piece = piece_numbered(all, um_block());
     stretch now;
     now.entries = entries_of(all, piece->row);
     now.first = piece->first;

@@ -10,7 +10,10 @@ enum {
     MOST_HASHED_LISTS = 1024,
     LOADS = 4,
     SAMPLED_LISTS = 2048,
-    MOST_PARTS = 256
+    MOST_PARTS = 256,
+    MOST_SHARES = 32, /* parts that only shorten the wait for a row */
+    SEARCH_COST = 4,  /* in products */
+    SLOW_PASSES = 4
 };
 
 enum { STRANGERS, TOO_MANY_TO_MERGE, TOO_LONG_TO_MERGE, TOO_MANY_TO_HASH, LONG_LISTS, VOTES };
@@ -214,7 +217,7 @@ UM_INLINE void choose_parts(const spgemm *all, int64_t lists, int64_t width,
     const int64_t sorts = products <= room ? 1 : products / (room - room / 8) + 1;
     const int64_t windows = (width - 1) / UM_PIECE_WINDOW(UM_TARGET) + 1;
     const bool is_sorted = sorts <= 2 * windows || (lists <= room / 8 && sorts <= MOST_PARTS);
-    const int64_t shares = um_min64(sorts / 16, products / (8 * lists));
+    const int64_t shares = um_min64(um_min64(sorts / 8, products / (2 * lists)), MOST_SHARES);
     const int64_t wanted = is_sorted ? sorts : larger64(shares, windows);
     uint32_t parts = larger((uint32_t)um_min64(um_min64(wanted, width), MOST_PARTS), 1);
     UM_GLOBAL uint32_t *spent = &totals(all)->spare_pieces;
@@ -224,7 +227,11 @@ UM_INLINE void choose_parts(const spgemm *all, int64_t lists, int64_t width,
     }
     shared->parts = parts;
     shared->traits = is_sorted ? 0 : UM_PIECE_IS_CROWDED;
-    shared->place = um_atomic_add(&totals(all)->pieces, parts);
+    if (products / parts + lists * SEARCH_COST > SLOW_PASSES * room)
+        shared->place = um_atomic_add(&totals(all)->slow_pieces, parts);
+    else
+        shared->place =
+            all->args.piece_room - parts - um_atomic_add(&totals(all)->quick_pieces, parts);
 }
 
 /* A block to a long row. */
@@ -254,10 +261,11 @@ UM_KERNEL(THREADS, 4) um_spgemm_plan_pieces(SPGEMM_PARAMETERS) {
 /* A thread to a piece. The first of each row turns their lengths into places. */
 UM_KERNEL(THREADS, 4) um_spgemm_place_pieces(SPGEMM_PARAMETERS) {
     const spgemm given = GIVEN_SPGEMM, *all = &given;
-    const int64_t index = (int64_t)um_block() * THREADS + um_thread();
-    if (index >= all->args.pieces || pieces(all)[index].part)
+    const uint32_t number = (uint32_t)um_block() * THREADS + um_thread();
+    if (number >= all->args.pieces || piece_numbered(all, number)->part)
         return;
-    UM_GLOBAL um_piece *piece = pieces(all) + index;
+    UM_GLOBAL um_piece *piece = piece_numbered(all, number);
+    const uint32_t row = piece->row;
     int64_t place = 0;
     for (bool is_last = false; !is_last; piece++) {
         const int64_t length = piece->place;
@@ -265,5 +273,5 @@ UM_KERNEL(THREADS, 4) um_spgemm_place_pieces(SPGEMM_PARAMETERS) {
         piece->place = place;
         place += length;
     }
-    out_pointers(all)[pieces(all)[index].row] = place;
+    out_pointers(all)[row] = place;
 }
