@@ -18,18 +18,18 @@ enum { FACT_LEVELS };
 
 typedef struct {
     um_buffer rows;
-    int32_t *run_starts; /* [runs + 1] steps */
-    int32_t *sorted;     /* [runs] by level */
-    int32_t *level_starts;
+    um_buffer run_starts;   /* i32 [runs + 1] steps */
+    um_buffer sorted;       /* i32 [runs] by level */
+    um_buffer level_starts; /* i32 [levels + 1] */
 } kept_parts;
 
 typedef struct {
     um_rows_room room;
-    int32_t *row_levels, *run_levels; /* in the analysis only */
+    um_buffer row_levels, run_levels; /* in the analysis only */
 } workspace_parts;
 
-static int32_t *carve_per_row(const um_solve_job *job, um_carver *carver) {
-    return um_buffer_pointer(um_carve(carver, (job->a.rows + 1) * 4));
+static um_buffer carve_per_row(const um_solve_job *job, um_carver *carver) {
+    return um_carve(carver, (job->a.rows + 1) * 4);
 }
 
 static kept_parts carve_analysis(const um_solve_job *job, um_carver *carver) {
@@ -72,6 +72,9 @@ static int32_t find_levels(const um_solve_job *job, const um_rows *rows, const k
     const bool wide = rows->index_dtype == UM_I64;
     const int32_t *pointers = um_buffer_pointer(rows->pointers);
     const int32_t *indices = um_buffer_pointer(rows->indices);
+    int32_t *row_levels = um_buffer_pointer(parts->row_levels);
+    int32_t *run_levels = um_buffer_pointer(parts->run_levels);
+    int32_t *run_starts = um_buffer_pointer(kept->run_starts);
     int32_t runs = 0, levels = 0;
     for (int32_t step = 0, first = 0; step < rows->rows; step++) {
         const int64_t row = um_row_of_step(job, step);
@@ -82,21 +85,22 @@ static int32_t find_levels(const um_solve_job *job, const um_rows *rows, const k
             if (source < step)
                 latest = um_max(latest, source);
             if (source < first)
-                level = um_max(level, parts->row_levels[source] + 1);
+                level = um_max(level, row_levels[source] + 1);
         }
         if (!step || latest < step - 1) {
             for (int32_t ended = first; ended < step; ended++)
-                parts->row_levels[ended] = parts->run_levels[runs - 1];
+                row_levels[ended] = run_levels[runs - 1];
             if (latest >= first)
-                level = um_max(level, parts->row_levels[latest] + 1);
-            kept->run_starts[runs] = first = step;
-            parts->run_levels[runs++] = 0;
+                level = um_max(level, row_levels[latest] + 1);
+            run_starts[runs] = first = step;
+            run_levels[runs++] = 0;
         }
-        parts->run_levels[runs - 1] = (int32_t)um_max(parts->run_levels[runs - 1], level);
+        run_levels[runs - 1] = (int32_t)um_max(run_levels[runs - 1], level);
         levels = (int32_t)um_max(levels, level + 1);
     }
-    kept->run_starts[runs] = (int32_t)rows->rows;
-    um_sort_by_key(NULL, runs, parts->run_levels, levels, kept->sorted, kept->level_starts);
+    run_starts[runs] = (int32_t)rows->rows;
+    um_sort_by_key(NULL, runs, run_levels, levels, um_buffer_pointer(kept->sorted),
+                   um_buffer_pointer(kept->level_starts));
     return levels;
 }
 
@@ -133,11 +137,13 @@ static void sweep_columns(void *argument, int32_t index) {
 
 static void sweep_levels(shared_work *work, const kept_parts *kept, int64_t levels, int64_t total) {
     const um_call *call = work->job->job.call;
-    const int64_t run_work = um_ceil_div(total, kept->level_starts[levels]);
-    work->run_starts = kept->run_starts;
+    const int32_t *level_starts = um_buffer_pointer(kept->level_starts);
+    const int32_t *sorted = um_buffer_pointer(kept->sorted);
+    const int64_t run_work = um_ceil_div(total, level_starts[levels]);
+    work->run_starts = um_buffer_pointer(kept->run_starts);
     for (int64_t level = 0; level < levels; level++) {
-        const int64_t count = kept->level_starts[level + 1] - kept->level_starts[level];
-        work->runs = kept->sorted + kept->level_starts[level];
+        const int64_t count = level_starts[level + 1] - level_starts[level];
+        work->runs = sorted + level_starts[level];
         um_parallel_ranges(call, um_threads_for(call, count * run_work, LEAST_THREAD_WORK), count,
                            um_ceil_div(LEAST_RANGE_WORK, run_work), sweep_runs, work);
     }
@@ -148,7 +154,7 @@ static int64_t counted_columns(const um_solve_job *job) { return um_min(job->n, 
 
 static bool levels_beat(const um_solve_job *job, const kept_parts *kept, int64_t levels,
                         int64_t total, int64_t by_columns) {
-    const int64_t runs = kept->level_starts[levels];
+    const int64_t runs = ((const int32_t *)um_buffer_pointer(kept->level_starts))[levels];
     const int64_t threads =
         um_min(um_threads_for(job->job.call, total / levels, LEAST_THREAD_WORK), runs / levels);
     const int64_t starts = runs * RUN_START_ENTRIES * counted_columns(job);
