@@ -1,34 +1,15 @@
 /* More than 2^31 elements on the CPU, where 32-bit counts and indices overflow.
  *
- * The weight is zero but for its last row: the 16 NF4 values in order, repeated, times 2. */
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
+ * The weight is zero but for its last row: the 16 NF4 values in order, repeated, times 2.
+ * That row lies past the folds, so rows that share memory hold the same values. */
 #include "check.h"
 #include "core/floats.h"
+#include "folded.h"
 #include "unmoat/unmoat.h"
 
-enum { K = 4096, N = (1 << 19) + 1, BLOCK = 64, FOLD_BYTES = 16 << 20 };
+enum { K = 4096, N = (1 << 19) + 1, BLOCK = 64 };
 
 static const int64_t count = (int64_t)N * K, last_row = count - K;
-
-/* Zeroed addresses that all share one fold of memory, but for the last row's, which lie past a
- * whole number of folds. Rows that share memory hold the same values. */
-static void *map_folded(int64_t bytes) {
-    int fold = memfd_create("fold", 0), access = PROT_READ | PROT_WRITE;
-    char *base =
-        mmap(NULL, (size_t)bytes, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    bool mapped = fold >= 0 && base != MAP_FAILED && ftruncate(fold, FOLD_BYTES) == 0;
-    for (int64_t at = 0; mapped && at + FOLD_BYTES <= bytes; at += FOLD_BYTES)
-        mapped = mmap(base + at, FOLD_BYTES, access, MAP_SHARED | MAP_FIXED, fold, 0) != MAP_FAILED;
-    if (!mapped) {
-        perror("cannot map memory");
-        exit(EXIT_FAILURE);
-    }
-    close(fold);
-    return base;
-}
 
 static um_tensor matrix(void *base, int32_t dtype, int64_t rows, int64_t columns) {
     return um_tensor_dense(base, (um_device){0}, dtype, 2, (int64_t[]){rows, columns});

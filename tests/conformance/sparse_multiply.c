@@ -138,6 +138,11 @@ static void run_small(test_suite *suite) {
         run(suite, tiny[i / 2], i % 2 ? 3 : A_VECTOR, layout_numbered(number), number);
     for (int i = 0; i < UM_COUNT(widths); i++, number++)
         run(suite, tiny[5 + i % 6], widths[i], layout_numbered(number), number);
+    for (int i = 0; i < 8; i++, number++) /* rows that repeat the one before, a column on */
+        run(suite,
+            (matrix_spec){i < 4 ? PATTERN_BANDED : PATTERN_STENCIL, 401, 403, 2 + 3 * i,
+                          i % 3 ? RANDOM : 0},
+            A_VECTOR, plain_layout(i), number);
 
     /* Rows, and runs of empty ones, that span several tiles. */
     const matrix_spec long_row = {PATTERN_POWER_LAW, 90, 17000, 3};
@@ -146,7 +151,7 @@ static void run_small(test_suite *suite) {
     run(suite, (matrix_spec){PATTERN_DENSE, 2, 4500, 0, RANDOM}, A_VECTOR, plain_layout(3),
         number++);
     run(suite, gaps, A_VECTOR, plain_layout(5), number++);
-    run(suite, (matrix_spec){PATTERN_POWER_LAW, 40, 2200, 3}, 5, plain_layout(2), number++);
+    run(suite, (matrix_spec){PATTERN_POWER_LAW, 40, 2200, 3}, 65, plain_layout(2), number++);
     run(suite, (matrix_spec){PATTERN_EMPTY_ROWS, 2500, 50, 1}, 16, plain_layout(4), number);
 }
 
@@ -172,7 +177,7 @@ static void run_large(test_suite *suite) {
     /* More tiles than a GPU holds at once, a row over hundreds of them, and a y beyond the cache.
      */
     run(suite, (matrix_spec){PATTERN_POWER_LAW, 700000, 700000, 4}, A_VECTOR, plain_layout(0), 0);
-    run(suite, (matrix_spec){PATTERN_EMPTY_ROWS, 70000, 3000, 1}, 64, plain_layout(1), 0);
+    run(suite, (matrix_spec){PATTERN_EMPTY_ROWS, 70000, 3000, 1}, 64 + 8, plain_layout(1), 0);
     run(suite, (matrix_spec){PATTERN_UNIFORM, 2, 2, 1}, 1048576 + 5, plain_layout(0), 1);
 }
 

@@ -10,8 +10,13 @@ typedef um_status um_sparse_reference(const um_job *job);
 um_sparse_reference UM_EACH_TYPED(um_sparse_multiply_reference);
 um_sparse_reference UM_EACH_TYPED(um_sparse_sample_reference);
 
+enum { UM_ROW_GROUP = 8 };
+
 /* What an instruction set does for one dtype. Entries are numbered as in `a`. */
 typedef struct {
+    /* Writes the bytes that begin an analysis, one for each whole group of rows. */
+    void (*mark_groups)(const um_sparse_multiply_job *job, const um_rows *a, int64_t first,
+                        int64_t end);
     /* Rows [first, end) of y. */
     void (*multiply_rows)(const um_sparse_multiply_job *job, const um_rows *a, int64_t first,
                           int64_t end);
