@@ -5,7 +5,7 @@ function(unmoat_add_test name)
   add_executable(test_${name} ${name}.c)
   target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(test_${name} PRIVATE unmoat Threads::Threads m)
-  add_test(NAME ${name} COMMAND test_${name})
+  add_test(NAME ${name} COMMAND test_${name} ${ARGN})
 endfunction()
 
 unmoat_add_test(concurrency)
@@ -18,12 +18,14 @@ unmoat_add_test(optimizer_refusals)
 unmoat_add_test(product_refusals)
 unmoat_add_test(refusals)
 unmoat_add_test(small_floats)
+unmoat_add_test(sparse_arithmetic_refusals)
 unmoat_add_test(sparse_structure_refusals)
 unmoat_add_test(solve_refusals)
 # Otherwise ASan ends the process where an allocation should fail.
 set_tests_properties(refusals PROPERTIES ENVIRONMENT ASAN_OPTIONS=allocator_may_return_null=1)
 if(NOT CMAKE_CROSSCOMPILING AND NOT UNMOAT_SANITIZE)
   unmoat_add_test(large)
+  unmoat_add_test(sparse_large CONFIGURATIONS large) # only for ctest -C large
 endif()
 
 add_executable(example_linear ${PROJECT_SOURCE_DIR}/examples/linear.c)

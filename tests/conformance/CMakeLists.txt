@@ -21,6 +21,7 @@ add_library(unmoat_conformance OBJECT
   quantize.c
   route.c
   routing.c
+  sparse_add.c
   sparse_analysis.c
   sparse_check.c
   sparse_factor.c

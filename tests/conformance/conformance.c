@@ -95,6 +95,7 @@ int um_conformance_main(int argc, char **argv) {
     test_sparse_scale(&suite);
     test_sparse_multiply(&suite);
     test_sparse_sample(&suite);
+    test_sparse_add(&suite);
     test_sparse_product(&suite);
     test_sparse_solve(&suite);
     test_sparse_factor(&suite);

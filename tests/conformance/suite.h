@@ -89,6 +89,7 @@ void test_sparse_structure(test_suite *suite);
 void test_sparse_scale(test_suite *suite);
 void test_sparse_multiply(test_suite *suite);
 void test_sparse_sample(test_suite *suite);
+void test_sparse_add(test_suite *suite);
 void test_sparse_product(test_suite *suite);
 void test_sparse_solve(test_suite *suite);
 void test_sparse_factor(test_suite *suite);
