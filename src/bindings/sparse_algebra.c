@@ -28,6 +28,24 @@ static PyObject *sample(PyObject *module, PyObject *args) {
     return um_py_sparse_run(args, "AxyBai", perform_sample);
 }
 
+static um_status perform_add_analyze(const um_py_sparse_request *r, um_plan *plan) {
+    return UM_PY_PLAN_OR_RUN(um_sparse_add_analyze_plan, um_sparse_add_analyze, &r->a, &r->b,
+                             r->option, r->analysis);
+}
+
+static PyObject *add_analyze(PyObject *module, PyObject *args) {
+    return um_py_sparse_run(args, "abiN", perform_add_analyze);
+}
+
+static um_status perform_add(const um_py_sparse_request *r, um_plan *plan) {
+    return UM_PY_PLAN_OR_RUN(um_sparse_add_plan, um_sparse_add, r->alpha, &r->a, r->beta, &r->b,
+                             r->option, r->analysis, &r->out);
+}
+
+static PyObject *add(PyObject *module, PyObject *args) {
+    return um_py_sparse_run(args, "AaBbino", perform_add);
+}
+
 static um_status perform_product_analyze(const um_py_sparse_request *r, um_plan *plan) {
     return UM_PY_PLAN_OR_RUN(um_sparse_product_analyze_plan, um_sparse_product_analyze, &r->a,
                              &r->b, r->d.size ? &r->d : NULL, r->analysis);
@@ -77,6 +95,8 @@ PyMethodDef um_py_sparse_algebra_methods[] = {
     {"sparse_multiply_analyze", multiply_analyze, METH_VARARGS, NULL},
     {"sparse_multiply", multiply, METH_VARARGS, NULL},
     {"sparse_sample", sample, METH_VARARGS, NULL},
+    {"sparse_add_analyze", add_analyze, METH_VARARGS, NULL},
+    {"sparse_add", add, METH_VARARGS, NULL},
     {"sparse_product_analyze", product_analyze, METH_VARARGS, NULL},
     {"sparse_product", product, METH_VARARGS, NULL},
     {"sparse_solve_analyze", solve_analyze, METH_VARARGS, NULL},
