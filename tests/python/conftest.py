@@ -3,6 +3,7 @@ import os
 import pytest
 import torch
 
+import unmoat as um
 import unmoat.torch
 from support import HAS_CUDA
 
@@ -25,6 +26,15 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)][: 1 + HAS_CUDA])
 def device(request):
     return request.param
+
+
+@pytest.fixture
+def opencl():
+    try:
+        um.kernels("linear", "opencl:0")
+    except (um.Error, um.UnsupportedError) as error:
+        pytest.skip(str(error))
+    return "opencl:0"
 
 
 @pytest.fixture(autouse=True)

@@ -122,15 +122,6 @@ def test_xpu_is_refused(tmp_path):
             call()
 
 
-@pytest.fixture
-def opencl():
-    try:
-        um.kernels("linear", "opencl:0")
-    except (um.Error, um.UnsupportedError) as error:
-        pytest.skip(str(error))
-    return "opencl:0"
-
-
 @each_nesting
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_own_arrays_on_opencl(opencl, nested, dtype):

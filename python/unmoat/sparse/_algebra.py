@@ -45,8 +45,10 @@ def times_dense(
         raise ValueError("dimension mismatch: cannot multiply shapes {} and {}".format(*shapes))
     if out is None and beta != 0:
         raise ValueError(f"beta is {beta}, but there is no `out` for it to multiply")
-    dtype = result_dtype(a, x, out, alpha, beta)
-    a, x = cast_matrix(a, dtype, like=x), cast(x, dtype, copy=x is out)
+    is_plain = out is None and type(alpha) is int and x.dtype is a.values.dtype
+    if not is_plain:
+        dtype = result_dtype(a, x, out, alpha, beta)
+        a, x = cast_matrix(a, dtype, like=x), cast(x, dtype, copy=x is out)
     if conjugated:
         a = a.with_flags(a.flags | CONJUGATED)
     a, analysis = stored.analysed(_calls.analyze_multiply, a)
@@ -127,8 +129,8 @@ def _combine(
     run: Callable[..., Matrix],
 ) -> Matrix:
     """A sum or a product: in CSC if the first input is, and otherwise in CSR."""
-    identity = out and [stored.identity() for stored in inputs]
-    target = out and out.matrix()
+    structures = tuple(stored.identity() for stored in inputs) if out else ()
+    target = out.matrix() if out else None
     operands = aligned(*(stored.matrix() for stored in inputs), scalars=scalars, at_least=target)
     by_columns = operands[0].format == "csc"
     if by_columns:
@@ -144,12 +146,10 @@ def _combine(
         raise ValueError("out must be a {} array of shape {} and dtype {}".format(*wanted))
     if any(stored.known is out.known or stored.raw.values is target.values for stored in inputs):
         raise ValueError("out must not be one of the operands")
-    key = analyze, wanted, operands[0].index_dtype, out.transposed, tuple(identity or ())
-    analysis = out.known.analyses.get(key)
-    if analysis is None:
-        analysis = analyze(*operands)
-        if analysis.entries != target.entries:
-            raise ValueError(f"out has {target.entries} entries, and the result {analysis.entries}")
+    key = analyze, wanted, operands[0].index_dtype, out.transposed, structures
+    analysis = out.known.analyses.get(key) or analyze(*operands)
+    if analysis.entries != target.entries:
+        raise ValueError(f"out has {target.entries} entries, and the result {analysis.entries}")
     run(operands, out=target.transposed() if by_columns else target, analysis=analysis)
     if key not in out.known.analyses:
         out.rewritten(CANONICAL)

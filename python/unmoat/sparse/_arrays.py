@@ -19,7 +19,7 @@ def as_stored(value: Any) -> Stored | None:
     """For a sparse matrix, ours or another library's."""
     if isinstance(value, Storage):
         return value._stored
-    if type(value) is np.ndarray or not _interchange.is_foreign(value):
+    if not _interchange.is_foreign(value):
         return None
     return _building.from_foreign(value, _building.Wishes())
 
@@ -123,12 +123,12 @@ class sparray(Storage, Operator):
         dtype = "float64" if self.dtype.kind == "f" else None  # as SciPy does
         return wrap_result(_algebra.scaled(self._stored.matrix(), 1 / scalar, dtype))
 
-    def __imul__(self, other: Any) -> Self:
+    def __imul__(self, other: Any) -> Self:  # type: ignore[misc]
         if (scalar := as_scalar(other)) is None:
             return NotImplemented
         if np.iscomplexobj(scalar) and self.dtype.kind != "c":
             raise TypeError(f"an array of {self.dtype} cannot hold its product with {scalar}")
-        _calls.scale(_calls.scale(self.data, scalar), out=self.data)
+        _calls.scale(self.data, scalar, out=self.data)
         return self
 
     def __itruediv__(self, other: Any) -> Self:

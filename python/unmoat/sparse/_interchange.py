@@ -24,6 +24,8 @@ def is_foreign(source: Any) -> bool:
     torch = sys.modules.get("torch")
     if torch and isinstance(source, torch.Tensor):
         return source.layout is not torch.strided
+    if not hasattr(source, "format"):  # which spares dense operands the rest
+        return False
     modules = (sys.modules.get(name) for name in ("scipy.sparse", "cupyx.scipy.sparse"))
     return any(module and module.issparse(source) for module in modules)
 
@@ -75,7 +77,7 @@ def to_scipy(a: Matrix) -> Any:
 
 
 class _GpuMemory:
-    """Lends an unmoat.Array to PyTorch or CuPy, which keep this alive."""
+    """Lends an unmoat.Array to PyTorch, which keeps this alive."""
 
     def __init__(self, array: Array) -> None:
         self.array = array
@@ -95,7 +97,8 @@ def to_cupy(a: Matrix) -> Any:
         if a.device[0] not in _SHARED_GPUS:
             return cupy.asarray(on_host(array))
         if isinstance(array, Array):
-            return cupy.asarray(_GpuMemory(array))
+            memory = cupy.cuda.UnownedMemory(array._address, array.nbytes, array, a.device[1])
+            return cupy.ndarray(array.shape, array.dtype, cupy.cuda.MemoryPointer(memory, 0))
         return array if isinstance(array, cupy.ndarray) else cupy.from_dlpack(array.detach())
 
     with cupy.cuda.Device(a.device[1] if a.device[0] in _SHARED_GPUS else None):
@@ -113,6 +116,7 @@ def to_cupy(a: Matrix) -> Any:
 
 def to_torch(a: Matrix) -> Any:
     import torch
+    from torch.utils.dlpack import from_dlpack
 
     def lend(array: Any) -> Any:
         if isinstance(array, torch.Tensor):
@@ -122,7 +126,7 @@ def to_torch(a: Matrix) -> Any:
             return torch.from_numpy(host if host.flags.carray else host.copy())
         if isinstance(array, Array):
             return torch.as_tensor(_GpuMemory(array), device=torch.device("cuda", a.device[1]))
-        return torch.from_dlpack(array).contiguous()
+        return from_dlpack(array).contiguous()
 
     outer, inner, values = map(lend, a.arrays)
     if a.format == "coo":

@@ -75,7 +75,7 @@ class Matrix:
     @property
     def entries(self) -> int:
         """The length of its arrays, with any that lie past the last pointer."""
-        return int(self.values.shape[0])
+        return self.view[6][3][0]
 
     def transposed(self) -> "Matrix":
         format, flags, arrays, views = (

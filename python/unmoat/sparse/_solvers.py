@@ -74,7 +74,7 @@ def spsolve_triangular(
 
 
 class Preconditioner(Operator):
-    """Incomplete factors, with L @ U near A. It serves as the M of an iterative solver."""
+    """What ilu0 and ic0 make: factors with L @ U near A, to serve as a solver's M."""
 
     ndim = 2
 

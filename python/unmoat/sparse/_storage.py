@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from unmoat import _devices
+from unmoat._array import Array
 from unmoat.sparse import _building, _calls, _interchange, _operands
 from unmoat.sparse._matrix import CANONICAL, SORTED, Matrix
 from unmoat.sparse._restructuring import canonical, in_format, without_small
@@ -183,7 +184,7 @@ class Storage:
             raise ValueError(f"order is {order!r}; it must be 'C' or 'F', and None with `out`")
         if order != "F":
             return _calls.to_dense(a, out=out)
-        if not hasattr(a.values, "T"):
+        if isinstance(a.values, Array):
             raise NotImplementedError("an unmoat.Array is always in C order")
         return _calls.to_dense(a.transposed()).T
 

@@ -154,7 +154,7 @@ class Stored:
         order = self.known.promises[self.transposed]  # which that may have improved
         if a.flags & CANONICAL != order:
             a = a.with_flags(a.flags | order)
-        key = analyze, self.transposed, a.flags, a.dtype, a.entries, options
+        key = analyze, self.transposed, a.flags, a.view[6][2:4], options  # with dtype and length
         return a, self.known.analyses.get(key) or self.keep(key, analyze(a, *options), a)
 
     def keep(self, key: Hashable, analysis: Analysis, a: Matrix) -> Analysis:
@@ -194,7 +194,8 @@ def _tidied(a: Matrix) -> Matrix:
     if a.format != "coo" and (used := last(outer)) != a.entries:
         if not 0 <= used < a.entries:
             raise ValueError(
-                f"indptr[{lengths[0] - 1}] is {used}; it must be from 0 to the {a.entries} entries"
+                f"the pointer at position {lengths[0] - 1} is {used}; the last must be from 0 to "
+                f"the {a.entries} entries"
             )
         inner, values = first(inner, used), first(values, used)
     return a.with_arrays(outer, inner, values)
