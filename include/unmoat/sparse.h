@@ -139,7 +139,8 @@ UM_API um_status um_sparse_scale_plan(um_scalar alpha, const um_tensor *x, uint3
  * y [rows, n]. flags may be UM_CONJUGATE_X.
  *
  * The analysis may be NULL, and is then made in the workspace. It divides the work, and holds the
- * entries' order by rows if a is not stored so. One serves every n. */
+ * entries' order by rows if a is not stored so. One serves every n. On a GPU it may also copy the
+ * values; a product tests the copy, and is only slower if they have changed. */
 UM_API um_status um_sparse_multiply_analyze(const um_sparse *a, um_sparse_analysis *analysis,
                                             const um_call *call);
 UM_API um_status um_sparse_multiply_analyze_plan(const um_sparse *a, um_sparse_analysis *analysis,

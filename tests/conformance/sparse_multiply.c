@@ -13,14 +13,17 @@ typedef struct {
     stored_matrix a;
     double complex alpha, beta;
     uint32_t flags;
-    bool analyzed;
+    bool analyzed, with_other_values;
     double complex *answers;
     double *slacks;
 } product_case;
 
 static um_status analyze(const test_case *test, const um_tensor *tensors,
                          um_sparse_analysis *analysis, const um_call *call, um_plan *plan) {
-    const um_sparse a = matrix_view(&((const product_case *)test->details)->a, tensors);
+    const product_case *own = test->details;
+    um_sparse a = matrix_view(&own->a, tensors);
+    if (own->with_other_values)
+        a.values.strides[0] = 0;
     return plan ? um_sparse_multiply_analyze_plan(&a, analysis, call, plan)
                 : um_sparse_multiply_analyze(&a, analysis, call);
 }
@@ -91,7 +94,8 @@ static void run(test_suite *suite, matrix_spec spec, int64_t n, matrix_layout la
     product_case own = {.alpha = alpha_numbered(layout.dtype, number),
                         .beta = beta_numbered(layout.dtype, number),
                         .flags = number % 17 % 3 == 1 ? UM_CONJUGATE_X : 0,
-                        .analyzed = number % 19 % 2};
+                        .analyzed = number % 19 % 2,
+                        .with_other_values = number % 7 % 2};
     test_case test = {.view = (view_kind)(number % 23 % VIEW_REPEATED),
                       .details = &own,
                       .invoke = invoke,

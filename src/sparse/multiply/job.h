@@ -8,7 +8,7 @@
 typedef struct {
     um_job job;
     um_matrix a; /* on a GPU its arrays are aligned to 16 bytes, and so are x and y unless n is 1 */
-    bool analyzes; /* fill in the analysis, and no more; then a has no values */
+    bool analyzes; /* fill in the analysis, and no more; then on the CPU a has no values */
     um_analysis analysis;
     int64_t n;
     um_scalar alpha, beta;

@@ -21,7 +21,8 @@ static um_status analyze(const um_sparse *a, um_sparse_analysis *analysis, const
     um_sparse_multiply_job job = {.analyzes = true};
     UM_TRY(um_matrix_describe("a", a, &job.a));
     um_operation operation = {.tables = &um_sparse_multiply_tables, .job = &job.job};
-    um_operation_add_matrix(&operation, "a", a, UM_READ, 0, &job.a);
+    um_operation_add_matrix(&operation, "a", a, UM_READ,
+                            a->values.device.backend == UM_CPU ? 0 : UM_READ, &job.a);
     const um_analysis_subject subject = subject_of(&job);
     return um_analysis_make(&operation, &subject, analysis, &job.analysis, call, planning, plan);
 }

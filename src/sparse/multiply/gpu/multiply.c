@@ -1,7 +1,6 @@
-/* The analysis and the launches of SpMV and SpMM. */
+/* The launches of SpMV and SpMM. */
+#include "sparse/multiply/gpu/analysis.h"
 #include "sparse/multiply/gpu/kernels/multiply_args.h"
-#include "sparse/multiply/job.h"
-#include "sparse/rows.h"
 
 enum { THREADS = UM_MULTIPLY_THREADS, MOST_LANE_BITS = 5, PLAIN_BLOCKS_PER_UNIT = 32 };
 
@@ -17,59 +16,16 @@ static int64_t tile_count(const multiply_job *job) {
     return (job->a.columns ? job->a.entries / tile_entries(job) : 0) + 1;
 }
 
-static int64_t mark_count(const um_matrix *a) {
-    return (a->entries / UM_SPMV_TILE(4) + 1) * (UM_SPMV_TILE(4) / UM_MARK_ENTRIES) + 1;
+static um_buffer carve_carries(const multiply_job *job, um_carver *workspace) {
+    return um_carve(workspace, 2 * tile_count(job) * job->n * um_dtype_bytes(job->a.dtype));
 }
 
-typedef struct {
-    um_buffer first_rows, rows;
-} analysis_parts;
-
-static analysis_parts carve_analysis(const multiply_job *job, um_carver *carver) {
-    analysis_parts parts;
-    parts.first_rows = um_carve(carver, mark_count(&job->a) * (int64_t)sizeof(int64_t));
-    parts.rows = um_carve(carver, um_rows_kept_bytes(&job->job, &job->a, UM_ROWS_GROUPED));
-    return parts;
-}
-
-int64_t um_sparse_multiply_gpu_analysis_bytes(const um_job *job) {
+static int64_t workspace(const um_job *base) {
+    const multiply_job *job = (const multiply_job *)base;
     um_carver carver = {0};
-    carve_analysis((const multiply_job *)job, &carver);
+    um_tiled_rows_reserve(job, &carver);
+    carve_carries(job, &carver);
     return carver.bytes;
-}
-
-typedef struct {
-    analysis_parts analysis;
-    um_buffer scratch, carries;
-    int64_t bytes;
-} memory;
-
-static memory lay_out(const multiply_job *job) {
-    um_carver own = {job->job.workspace, 0}, given = {job->analysis.memory, 0};
-    memory laid = {.analysis = carve_analysis(job, job->analysis.given ? &given : &own)};
-    if (job->analyzes || !job->analysis.given)
-        laid.scratch = um_carve(&own, um_rows_scratch_bytes(&job->job, &job->a, UM_ROWS_GROUPED));
-    if (!job->analyzes)
-        laid.carries = um_carve(&own, 2 * tile_count(job) * job->n * um_dtype_bytes(job->a.dtype));
-    laid.bytes = own.bytes;
-    return laid;
-}
-
-static int64_t workspace(const um_job *job) { return lay_out((const multiply_job *)job).bytes; }
-
-static um_status analyze(const multiply_job *job, const memory *laid) {
-    UM_TRY(um_rows_make(&job->job, &job->a, UM_ROWS_GROUPED, laid->analysis.rows, laid->scratch));
-    const um_rows rows = um_rows_at(&job->job, &job->a, UM_ROWS_GROUPED, laid->analysis.rows);
-    const um_mark_args args = {rows.rows, mark_count(&job->a), rows.index_dtype == UM_I64, 0};
-    um_launch launch = {.module = "mark_tiles",
-                        .function = "um_mark_tiles",
-                        .blocks = um_ceil_div(args.marks, THREADS),
-                        .threads = THREADS,
-                        .overlaps = true,
-                        .args = &args,
-                        .args_bytes = sizeof args};
-    UM_SET_BUFFERS(launch, rows.pointers, laid->analysis.first_rows);
-    return um_job_launch(&job->job, &launch);
 }
 
 /* All the kernels of a product take the same buffers and arguments. */
@@ -131,12 +87,12 @@ typedef struct {
 
 static um_status run(const um_job *base) {
     const multiply_job *job = (const multiply_job *)base;
-    const memory laid = lay_out(job);
-    if (job->analyzes || !job->analysis.given)
-        UM_TRY(analyze(job, &laid));
+    um_carver carver = {base->workspace, 0};
+    um_tiled_rows rows;
+    UM_TRY(um_tiled_rows_get(job, &carver, &rows));
     if (job->analyzes)
         return UM_OK;
-    const um_rows a = um_rows_at(base, &job->a, UM_ROWS_GROUPED, laid.analysis.rows);
+    const um_rows a = rows.a;
     product p = {job,
                  {.rows = a.rows,
                   .columns = a.columns,
@@ -149,14 +105,15 @@ static um_status run(const um_job *base) {
                   .whole_tiles = (int32_t)(tile_count(job) - 1),
                   .wide = a.index_dtype == UM_I64,
                   .has_order = a.order.base != NULL,
+                  .has_copy = rows.copied_values.base != NULL,
                   .conjugates_a = a.conjugated,
                   .conjugates_x = job->conjugates_x},
                  {.module = UM_TYPED_NAME("dense_products", a.dtype),
                   .threads = THREADS,
                   .overlaps = true,
                   .args_bytes = sizeof p.args}};
-    UM_SET_BUFFERS(p.launch, a.pointers, a.indices, a.order, a.values, job->x,
-                   laid.analysis.first_rows, job->y, laid.carries);
+    UM_SET_BUFFERS(p.launch, a.pointers, a.indices, a.order, a.values, job->x, rows.first_rows,
+                   job->y, carve_carries(job, &carver), rows.copied_values, rows.gathers);
     return ((const method *)base->variant)->run(&p);
 }
 

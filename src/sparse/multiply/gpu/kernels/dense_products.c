@@ -6,9 +6,10 @@
 
 /* A thread to each element of y, for sizes that the others cannot count. */
 UM_KERNEL(THREADS, 4) UM_TYPED(um_spmm_plain)(PRODUCT_PARAMETERS) {
-    const product p = GIVEN_PRODUCT;
+    product p = GIVEN_PRODUCT;
     const int64_t n = p.args->n, step = (int64_t)um_blocks() * THREADS;
     um_wait_for_inputs();
+    choose_values(&p);
     for (int64_t i = (int64_t)um_block() * THREADS + um_thread(); i < p.args->rows * n; i += step) {
         const int64_t row = i / n, end = pointer_at(&p, row + 1);
         um_number sum = um_zero();

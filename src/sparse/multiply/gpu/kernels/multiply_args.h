@@ -15,8 +15,7 @@
 #define UM_SPMV_MOST_ROWS 8192 /* of a block; a tile has more only if most are empty */
 #define UM_SPMV_SHARED_BYTES(number_bytes) (UM_SPMV_TILE(number_bytes) * ((number_bytes) + 1))
 #define UM_SPMM_TILE 1024
-#define UM_SPMM_BATCH 8 /* rows of x that a thread asks for at once */
-/* A run holds a batch, and the block fits 32 KB. */
+/* So that a block fits 32 KB. */
 #define UM_SPMM_LEAST_LANE_BITS(number_bytes) ((number_bytes) == 16 ? 3 : 1)
 /* Each group's run of entries is followed by a gap of 4, against bank conflicts. */
 #define UM_SPMM_SLOTS(lanes) (UM_SPMM_TILE + 4 * UM_MULTIPLY_THREADS / (lanes))
@@ -31,11 +30,16 @@ typedef struct {
 } um_mark_args;
 
 typedef struct {
+    int64_t rows, words, far_words;
+    int32_t wide, word_bits; /* a value is 2^word_bits words */
+} um_value_copy_args;
+
+typedef struct {
     int64_t rows, columns, entries, n, tiles;
     um_number_words alpha, beta;
     int32_t tile_entries, whole_tiles;
     int32_t lane_bits; /* SpMM gives a run of entries to 2^lane_bits threads */
-    int32_t wide, has_order, conjugates_a, conjugates_x;
+    int32_t wide, has_order, has_copy, conjugates_a, conjugates_x, unused;
 } um_multiply_args;
 
 typedef struct {

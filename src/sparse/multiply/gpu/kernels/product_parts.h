@@ -27,17 +27,32 @@ typedef struct {
     const UM_GLOBAL int64_t *first_rows;
     UM_GLOBAL um_number *y;
     UM_GLOBAL um_number *carries; /* [tiles, 2, n]: the lead, then the open sum */
+    const UM_GLOBAL um_number *copied_values;
+    const UM_GLOBAL uint32_t *gathers;
     const um_multiply_args *args;
+    bool has_order; /* set by choose_values */
 } product;
 
 #define PRODUCT_PARAMETERS                                                                         \
     UM_BUFFER(const int32_t, pointers), UM_BUFFER(const int32_t, indices),                         \
         UM_BUFFER(const int32_t, order), UM_BUFFER(const um_number, values),                       \
         UM_BUFFER(const um_number, x), UM_BUFFER(const int64_t, first_rows),                       \
-        UM_BUFFER(um_number, y), UM_BUFFER(um_number, carries), UM_ARGS(um_multiply_args)
+        UM_BUFFER(um_number, y), UM_BUFFER(um_number, carries),                                    \
+        UM_BUFFER(const um_number, copied_values), UM_BUFFER(const uint32_t, gathers),             \
+        UM_ARGS(um_multiply_args)
 #define GIVEN_PRODUCT                                                                              \
-    {UM_AT(pointers),   UM_AT(indices), UM_AT(order),   UM_AT(values), UM_AT(x),                   \
-     UM_AT(first_rows), UM_AT(y),       UM_AT(carries), UM_GIVEN_ARGS}
+    {UM_AT(pointers),   UM_AT(indices), UM_AT(order),   UM_AT(values),        UM_AT(x),            \
+     UM_AT(first_rows), UM_AT(y),       UM_AT(carries), UM_AT(copied_values), UM_AT(gathers),      \
+     UM_GIVEN_ARGS,     false}
+
+/* The matrix's own, or the analysis's copy by rows. */
+UM_INLINE void choose_values(product *p) {
+    p->has_order = p->args->has_order;
+    if (p->args->has_copy && !*p->gathers) {
+        p->values = p->copied_values;
+        p->has_order = false;
+    }
+}
 
 enum { LEAD = 0, OPEN = 1 };
 
@@ -60,7 +75,7 @@ UM_INLINE int within_tile(int64_t place, int tile_entries) {
 }
 
 UM_INLINE um_number value_at(const product *p, int64_t entry) {
-    return p->values[p->args->has_order ? um_index_at(p->order, p->args->wide, entry) : entry];
+    return p->values[p->has_order ? um_index_at(p->order, p->args->wide, entry) : entry];
 }
 
 UM_INLINE quad load_quad(const UM_GLOBAL um_number *first) {

@@ -2,7 +2,7 @@
  *
  * A block puts a tile's entries in shared memory, and notes at each row's last entry where its sum
  * goes. A group of threads, side by side along n, then walks an equal run of entries, so it asks
- * for the same number of x's rows at a time whatever the lengths of a's. The first sum that a group
+ * for four of x's rows at a time whatever the lengths of a's. The first sum that a group
  * closes may have begun in other groups, and waits for their tails. */
 #ifndef UM_SPARSE_SPMM_H
 #define UM_SPARSE_SPMM_H
@@ -11,7 +11,6 @@
 
 enum {
     SPMM_TILE = UM_SPMM_TILE,
-    BATCH = UM_SPMM_BATCH,
     MOST_WALKED_ROWS = 8 * SPMM_TILE /* past it, each entry searches for its row */
 };
 
@@ -142,39 +141,33 @@ UM_INLINE int walk_run(const product *p, const staged_tile *s, part own, int cou
     int first_goal = GOES_NOWHERE;
     piece sum = zero_piece();
     UM_NO_UNROLL
-    for (int slot = slot_of(s, first); slot < end; slot += BATCH) {
-        piece rows[BATCH];
+    for (int slot = slot_of(s, first); slot < end; slot += 4) {
+        const um_u32x4 columns = *(const UM_LDS um_u32x4 *)(s->columns + slot);
+        piece rows[4];
         UM_UNROLL
-        for (int i = 0; i < BATCH; i += 4) {
-            const um_u32x4 columns = *(const UM_LDS um_u32x4 *)(s->columns + slot + i);
-            UM_UNROLL
-            for (int j = 0; j < 4; j++)
-                rows[i + j] = load_piece(
-                    (const UM_GLOBAL um_number *)(x + (uint64_t)columns.at[j] * row_bytes), own);
-        }
+        for (int i = 0; i < 4; i++)
+            rows[i] = load_piece(
+                (const UM_GLOBAL um_number *)(x + (uint64_t)columns.at[i] * row_bytes), own);
+        const um_u32x4 goals = *(const UM_LDS um_u32x4 *)(s->goals + slot);
+        quad values;
         UM_UNROLL
-        for (int i = 0; i < BATCH; i += 4) {
-            const um_u32x4 goals = *(const UM_LDS um_u32x4 *)(s->goals + slot + i);
-            quad values;
+        for (int i = 0; i < UM_NUMBER_WORDS; i++)
+            values.bits[i] = ((const UM_LDS um_u32x4 *)(s->values + slot))[i];
+        UM_UNROLL
+        for (int i = 0; i < 4; i++) {
+            const int goal = (int)goals.at[i];
             UM_UNROLL
-            for (int j = 0; j < UM_NUMBER_WORDS; j++)
-                values.bits[j] = ((const UM_LDS um_u32x4 *)(s->values + slot + i))[j];
-            UM_UNROLL
-            for (int j = 0; j < 4; j++) {
-                const int goal = (int)goals.at[j];
-                UM_UNROLL
-                for (int c = 0; c < own.width; c++)
-                    sum.at[c] = um_multiply_add(values.at[j], rows[i + j].at[c], sum.at[c]);
-                if (goal == GOES_NOWHERE)
-                    continue;
-                if (first_goal == GOES_NOWHERE) {
-                    first_goal = goal;
-                    *first_sum = sum;
-                } else {
-                    store_row(p, own, goal, sum);
-                }
-                sum = zero_piece();
+            for (int c = 0; c < own.width; c++)
+                sum.at[c] = um_multiply_add(values.at[i], rows[i].at[c], sum.at[c]);
+            if (goal == GOES_NOWHERE)
+                continue;
+            if (first_goal == GOES_NOWHERE) {
+                first_goal = goal;
+                *first_sum = sum;
+            } else {
+                store_row(p, own, goal, sum);
             }
+            sum = zero_piece();
         }
     }
     s->tails[um_thread()] = sum.bits;
@@ -182,7 +175,7 @@ UM_INLINE int walk_run(const product *p, const staged_tile *s, part own, int cou
 }
 
 /* Blocks go through the tiles for one band of columns, and then for the next. */
-UM_INLINE void multiply_rows(const product *p, int width, UM_LDS uint8_t *shared) {
+UM_INLINE void multiply_rows(product *p, int width, UM_LDS uint8_t *shared) {
     const int lanes = 1 << p->args->lane_bits;
     const staged_tile s = staged_at(shared, p->args->lane_bits);
     const uint32_t band = (uint32_t)um_block() / (uint32_t)p->args->tiles;
@@ -191,6 +184,7 @@ UM_INLINE void multiply_rows(const product *p, int width, UM_LDS uint8_t *shared
     for (int i = 0; i < SPMM_TILE; i += THREADS)
         s.goals[slot_of(&s, i + um_thread())] = GOES_NOWHERE;
     um_wait_for_inputs();
+    choose_values(p);
     const int64_t left = pointer_at(p, p->args->rows) - tile * SPMM_TILE;
     const int count = left < 0 ? 0 : (int)um_min64(left, SPMM_TILE);
     um_barrier();
@@ -229,14 +223,14 @@ UM_INLINE void multiply_rows(const product *p, int width, UM_LDS uint8_t *shared
 }
 
 /* For rows of whole pieces. */
-UM_KERNEL(THREADS, UM_NUMBER_BYTES == 16 ? 2 : 3) UM_TYPED(um_spmm)(PRODUCT_PARAMETERS) {
-    const product p = GIVEN_PRODUCT;
+UM_KERNEL(THREADS, UM_NUMBER_BYTES == 4 ? 5 : 3) UM_TYPED(um_spmm)(PRODUCT_PARAMETERS) {
+    product p = GIVEN_PRODUCT;
     multiply_rows(&p, PER_PIECE, UM_GIVEN_SHARED);
 }
 
 #if UM_NUMBER_BYTES < 16
 UM_KERNEL(THREADS, 4) UM_TYPED(um_spmm_narrow)(PRODUCT_PARAMETERS) {
-    const product p = GIVEN_PRODUCT;
+    product p = GIVEN_PRODUCT;
     multiply_rows(&p, 1, UM_GIVEN_SHARED);
 }
 #endif

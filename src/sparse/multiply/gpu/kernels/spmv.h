@@ -14,7 +14,7 @@ enum {
     HELD_ROWS = 2 /* whose pointers a thread asks for at once */
 };
 
-/* Each is a constant, but for `wide` with an order. */
+/* Constants, except where there may be an order. */
 typedef struct {
     bool wide, has_order;
 } layout;
@@ -190,19 +190,22 @@ UM_INLINE void multiply_tile(const product *p, const tile_rows *rows, const fact
 
 /* A block for each tile takes the row that leads into it, and its first UM_SPMV_MOST_ROWS. Then a
  * block for each further such number of rows takes any of them that were left. */
-UM_INLINE void multiply_vector(const product *p, layout is, UM_LDS uint8_t *shared) {
+UM_INLINE void multiply_vector(product *p, layout is, UM_LDS uint8_t *shared) {
     UM_LDS uint8_t *starts = shared + SPMV_TILE * UM_NUMBER_BYTES;
     UM_UNROLL
     for (int q = 0; q < QUADS; q++)
         *(UM_LDS uint32_t *)(starts + quad_place(q)) = 0;
     um_barrier();
     um_wait_for_inputs();
+    if (is.has_order) {
+        choose_values(p);
+        is.has_order = p->has_order;
+    }
 
     int tile = um_block();
     int64_t first, end;
     factors f;
     if (tile < p->args->whole_tiles) {
-        /*PREFETCH*/
         first = first_row_of(p, tile, SPMV_TILE);
         end = first_row_of(p, tile + 1, SPMV_TILE);
         load_whole_tile(p, (int64_t)tile * SPMV_TILE, is, &f);
@@ -227,19 +230,19 @@ UM_INLINE void multiply_vector(const product *p, layout is, UM_LDS uint8_t *shar
 }
 
 UM_KERNEL(THREADS, UM_NUMBER_BYTES == 4 ? 8 : 4) UM_TYPED(um_spmv)(PRODUCT_PARAMETERS) {
-    const product p = GIVEN_PRODUCT;
+    product p = GIVEN_PRODUCT;
     const layout is = {false, false};
     multiply_vector(&p, is, UM_GIVEN_SHARED);
 }
 
 UM_KERNEL(THREADS, UM_NUMBER_BYTES == 4 ? 6 : 4) UM_TYPED(um_spmv_wide)(PRODUCT_PARAMETERS) {
-    const product p = GIVEN_PRODUCT;
+    product p = GIVEN_PRODUCT;
     const layout is = {true, false};
     multiply_vector(&p, is, UM_GIVEN_SHARED);
 }
 
 UM_KERNEL(THREADS, UM_NUMBER_BYTES == 4 ? 4 : 3) UM_TYPED(um_spmv_ordered)(PRODUCT_PARAMETERS) {
-    const product p = GIVEN_PRODUCT;
+    product p = GIVEN_PRODUCT;
     const layout is = {p.args->wide != 0, true};
     multiply_vector(&p, is, UM_GIVEN_SHARED);
 }
