@@ -26,7 +26,7 @@ static bool sorts_indices(const um_arrangement *job) {
     return job->to.flags & UM_SPARSE_SORTED && !(job->from.flags & enough);
 }
 
-static bool sorts_lines(const um_arrangement *job) {
+static bool regroups(const um_arrangement *job) {
     const bool is_grouped =
         (job->from.flags & (UM_SPARSE_GROUPED | UM_SPARSE_PADDED)) == UM_SPARSE_GROUPED;
     return job->to.flags & UM_SPARSE_GROUPED && (job->swaps || !is_grouped || sorts_indices(job));
@@ -68,7 +68,7 @@ static route find_route(const um_job *job, const um_arrangement *arrangement, um
     route way = {0};
     if (count && sorts_indices(arrangement))
         add_digits(&way, job, from, arrangement->swaps);
-    if (count && sorts_lines(arrangement))
+    if (count && regroups(arrangement))
         add_digits(&way, job, from, !arrangement->swaps);
 
     const int32_t writes = way.passes ? way.passes + !!(from->flags & UM_SPARSE_PADDED) : 0;
@@ -92,10 +92,6 @@ static route find_route(const um_job *job, const um_arrangement *arrangement, um
     way.scratch = um_carve(&carver, most);
     way.bytes = carver.bytes;
     return way;
-}
-
-int64_t um_arrange_bytes(const um_job *job, const um_arrangement *arrangement) {
-    return find_route(job, arrangement, (um_buffer){0}).bytes;
 }
 
 static um_status copy_entries(const um_job *job, const um_entries *from, const um_entries *to) {
@@ -125,11 +121,8 @@ static um_status keep_order(const um_job *job, const um_arrangement *arrangement
     return copy_entries(job, &pointers, &(um_entries){.indices = to->pointers});
 }
 
-um_status um_arrange(const um_job *job, const um_arrangement *arrangement, um_buffer scratch) {
+static um_status make_passes(const um_job *job, const um_arrangement *arrangement, um_buffer scratch) {
     const um_entries *from = &arrangement->from, *to = &arrangement->to;
-    if (!from->count)
-        return um_fill_bytes(job, to->pointers.at, 0,
-                             to->pointers.bytes ? (to->line_count + 1) * to->pointers.bytes : 0);
     const route way = find_route(job, arrangement, scratch);
     if (!way.passes)
         return keep_order(job, arrangement, &way);
@@ -153,6 +146,48 @@ um_status um_arrange(const um_job *job, const um_arrangement *arrangement, um_bu
     return point(job, &grouped, to);
 }
 
+/* Where a device sorts lines in place, the passes only group the entries. */
+typedef struct {
+    um_arrangement passes;
+    bool sorts_lines;
+    um_entries spare;
+    um_buffer scratch; /* of the passes, and after them the spare list */
+    int64_t bytes;
+} stages;
+
+static stages find_stages(const um_job *job, const um_arrangement *arrangement, um_buffer scratch) {
+    stages made = {.passes = *arrangement,
+                   .sorts_lines = um_structure_of(job)->sort_lines && sorts_indices(arrangement)};
+    um_entries *to = &made.passes.to;
+    um_carver carver = {.start = scratch};
+    if (made.sorts_lines && !to->lines.bytes)
+        to->lines = um_carve_field(&carver, to->count, bytes_for(to->line_count));
+    made.scratch = um_carve(&carver, 0);
+    um_carver after = {.start = made.scratch};
+    if (made.sorts_lines) {
+        to->flags &= ~(uint32_t)UM_SPARSE_SORTED;
+        made.spare.indices = um_carve_field(&after, to->count, to->indices.bytes);
+        made.spare.values = um_carve_field(&after, to->count, to->values.bytes);
+    }
+    made.bytes = carver.bytes + um_max(after.bytes, find_route(job, &made.passes, scratch).bytes);
+    return made;
+}
+
+int64_t um_arrange_bytes(const um_job *job, const um_arrangement *arrangement) {
+    return find_stages(job, arrangement, (um_buffer){0}).bytes;
+}
+
+um_status um_arrange(const um_job *job, const um_arrangement *arrangement, um_buffer scratch) {
+    const um_entries *to = &arrangement->to;
+    if (!to->count)
+        return um_fill_bytes(job, to->pointers.at, 0, (to->line_count + 1) * to->pointers.bytes);
+    const stages planned = find_stages(job, arrangement, scratch);
+    UM_TRY(make_passes(job, &planned.passes, planned.scratch));
+    if (planned.sorts_lines)
+        um_structure_of(job)->sort_lines(job, &planned.passes.to, &planned.spare);
+    return UM_OK;
+}
+
 um_arranged um_arranged_carve(const um_matrix *matrix, um_wishes wishes, um_carver *memory) {
     const um_entries from = um_entries_of(matrix);
     const bool swaps = wishes.by_rows && matrix->format == UM_CSC;
@@ -164,7 +199,7 @@ um_arranged um_arranged_carve(const um_matrix *matrix, um_wishes wishes, um_carv
                        .line_count = result->line_count,
                        .index_count = result->index_count,
                        .flags = wishes.flags};
-    const bool moves = sorts_lines(&made.making);
+    const bool moves = regroups(&made.making);
     if (moves)
         result->lines = (um_field){0};
     if (wishes.has_pointers && !result->pointers.bytes)

@@ -40,6 +40,8 @@ typedef struct {
     bool takes_whole_keys;
     int64_t (*pass_bytes)(const um_job *job, const um_pass *pass);
     um_status (*pass)(const um_job *job, const um_pass *pass, um_buffer scratch);
+    /* If present, it takes the place of the passes by indices. `entries` has lines, grouped. */
+    void (*sort_lines)(const um_job *job, const um_entries *entries, const um_entries *spare);
     /* Writes the line of each entry. */
     int64_t (*expand_bytes)(int64_t count);
     um_status (*expand)(const um_job *job, const um_entries *from, um_field lines,

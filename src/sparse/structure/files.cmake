@@ -4,6 +4,7 @@ target_sources(unmoat_objects PRIVATE
   src/sparse/structure/check.c
   src/sparse/structure/compress.c
   src/sparse/structure/convert.c
+  src/sparse/structure/cpu/line_sort.c
   src/sparse/structure/cpu/sort.c
   src/sparse/structure/cpu/steps.c
   src/sparse/structure/dense.c

@@ -32,13 +32,24 @@ UM_INLINE void um_inspect_pointer(const um_step_args *args, um_list list, int64_
     }
 }
 
-UM_INLINE void um_inspect_index(const um_step_args *args, um_array indices, int64_t i,
-                                um_findings *found) {
-    const int64_t index = um_get(indices, i), before = um_get(indices, i - (i > 0));
-    found->bad_entry =
-        um_is_below(index, args->index_count) ? found->bad_entry : um_lesser(found->bad_entry, i);
-    found->descents += index < before;
-    found->repeats += i > 0 && index == before;
+UM_INLINE bool um_is_bad_index(const um_step_args *args, um_array indices, int64_t i) {
+    return indices.bytes == 4 ? (uint32_t)um_get(indices, i) >= (uint32_t)args->index_count
+                              : !um_is_below(um_get(indices, i), args->index_count);
+}
+
+/* It only counts, so that a compiler can make vectors of it, and looks again if an index is bad. */
+UM_INLINE void um_inspect_indices(const um_step_args *args, um_array indices, int64_t first,
+                                  int64_t end, int64_t stride, um_findings *found) {
+    uint32_t bad = !first && end > 0 && um_is_bad_index(args, indices, 0);
+    for (int64_t i = first ? first : stride; i < end; i += stride) {
+        const int64_t index = um_get(indices, i), before = um_get(indices, i - 1);
+        bad |= um_is_bad_index(args, indices, i);
+        found->descents += index < before;
+        found->repeats += index == before;
+    }
+    for (int64_t i = first; bad && i < end; i += stride)
+        if (um_is_bad_index(args, indices, i))
+            found->bad_entry = um_lesser(found->bad_entry, i);
 }
 
 /* Padding is in order only at the end. */
@@ -67,8 +78,7 @@ UM_INLINE um_findings um_inspect_as(const um_step_args *args, um_list list, int3
         return found;
     }
     const int64_t live = um_lesser(um_get(list.pointers, args->line_count), args->count);
-    for (int64_t i = first; i < um_lesser(end, live); i += stride)
-        um_inspect_index(args, list.indices, i, &found);
+    um_inspect_indices(args, list.indices, first, um_lesser(end, live), stride, &found);
     for (int64_t i = first; i < um_lesser(end, args->line_count + 1); i += stride)
         um_inspect_pointer(args, list, live, i, &found);
     return found;

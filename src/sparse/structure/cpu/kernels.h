@@ -7,6 +7,7 @@
 
 /* The least entries that are worth a thread. */
 enum { UM_ENTRIES_PER_THREAD = 1 << 15 };
+enum { UM_RANGE_ITEMS = 4096 };
 
 typedef void um_value_steps(const um_step_args *args, const um_step_arrays *arrays, int64_t first,
                             int64_t end);
@@ -14,6 +15,12 @@ um_value_steps UM_EACH_TYPED(um_cpu_value_steps);
 
 int64_t um_cpu_pass_bytes(const um_job *job, const um_pass *pass);
 um_status um_cpu_pass(const um_job *job, const um_pass *pass, um_buffer scratch);
+void um_cpu_sort_lines(const um_job *job, const um_entries *entries, const um_entries *spare);
+
+UM_INLINE void um_run_ranges(const um_job *job, int64_t items, um_range_task task, void *argument) {
+    um_parallel_ranges(job->call, um_threads_for(job->call, items, UM_ENTRIES_PER_THREAD), items,
+                       UM_RANGE_ITEMS, task, argument);
+}
 
 UM_INLINE um_array um_array_of(um_field field) {
     return (um_array){um_buffer_pointer(field.at), field.bytes};
@@ -37,7 +44,12 @@ typedef struct {
 /* The line of an entry, or -1 past the last pointer. Many empty lines cost their logarithm. */
 UM_INLINE int64_t um_cursor_line(um_cursor *cursor, um_array pointers, int64_t line_count,
                                  int64_t entry) {
-    if (entry >= cursor->end) {
+    if (entry < cursor->end)
+        return cursor->line;
+    if (cursor->line + 2 <= line_count && entry < um_get(pointers, cursor->line + 2)) {
+        cursor->end = um_get(pointers, cursor->line + 2);
+        cursor->line++;
+    } else {
         int64_t next = cursor->line + 2, reach = 1;
         for (; next + reach <= line_count + 1 && um_get(pointers, next + reach - 1) <= entry;
              reach *= 2)

@@ -1,15 +1,17 @@
 /* A pass of counting sort. Each thread takes a run of the entries, with counters of its own. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "sparse/structure/cpu/kernels.h"
 
-enum { MOST_PARTS = 64 };
+enum { MOST_PARTS = 64, LOOK_AHEAD = 16, SAMPLES = 64 };
 
 typedef struct {
     um_step_args args;
     um_list from, to;
     um_array pointers;
     int32_t parts, shift;
+    bool looks_ahead;
     uint64_t mask;
     int64_t bins, live;
     int64_t *counters;          /* [parts][bins] */
@@ -72,12 +74,34 @@ static void place_bins(void *argument, int32_t part) {
     }
 }
 
+/* Whether many of a sample of keys are far from the next few, and so would miss the cache. */
+static bool are_scattered(const sorting *sort) {
+    const int64_t stride = sort->live / SAMPLES;
+    int far = 0;
+    for (int sample = 0; sample < SAMPLES && stride > 2 * LOOK_AHEAD; sample++) {
+        const int64_t at = sample * stride, bin = bin_of(sort, um_get(sort->from.indices, at));
+        bool is_far = true;
+        for (int64_t i = at + 1; i <= at + 2 * LOOK_AHEAD; i++)
+            is_far &= llabs(bin_of(sort, um_get(sort->from.indices, i)) - bin) > LOOK_AHEAD;
+        far += is_far;
+    }
+    return far > SAMPLES / 4;
+}
+
 UM_INLINE void move_entries(const sorting *sort, um_list from, um_list to, int32_t part) {
     const int64_t end = um_part_start(sort->args.count, sort->parts, part + 1);
     const int64_t line_count = sort->args.line_count;
     int64_t *counters = sort->counters + part * sort->bins;
+    const bool looks_ahead = sort->looks_ahead;
     um_cursor cursor = {-1, 0};
     for (int64_t i = um_part_start(sort->args.count, sort->parts, part); i < end; i++) {
+        if (looks_ahead && i + 2 * LOOK_AHEAD < um_min(end, sort->live)) {
+            const int64_t later = counters[bin_of(sort, um_get(from.indices, i + LOOK_AHEAD))];
+            __builtin_prefetch(&counters[bin_of(sort, um_get(from.indices, i + 2 * LOOK_AHEAD))], 1);
+            __builtin_prefetch(to.lines.at + later * to.lines.bytes, 1);
+            __builtin_prefetch(to.values.at + later * to.values.bytes, 1);
+            __builtin_prefetch(to.indices.at + later * to.indices.bytes, 1);
+        }
         const int64_t key = i < sort->live ? um_get(from.indices, i) : -1;
         const int64_t place = counters[bin_of(sort, key)]++;
         if (to.indices.bytes)
@@ -116,6 +140,7 @@ um_status um_cpu_pass(const um_job *job, const um_pass *pass, um_buffer scratch)
                     .bins = bin_count(pass),
                     .counters = um_buffer_pointer(scratch)};
     sort.live = um_live_count(&sort.args, sort.from.pointers);
+    sort.looks_ahead = are_scattered(&sort);
     um_parallel(job->call, sort.parts, count_part, &sort);
     um_parallel(job->call, sort.parts - 1, total_bins, &sort);
     for (int32_t part = 1; part < sort.parts; part++)

@@ -1,13 +1,29 @@
 /* The CPU's threads take ranges of each step's items. */
+#include <string.h>
+
 #include "sparse/structure/cpu/kernels.h"
 #include "sparse/structure/findings.h"
 #include "sparse/structure/moves.h"
 
-enum { RANGE_ITEMS = 4096, DIGIT_BITS = 11 };
+enum { DIGIT_BITS = 11 };
 
-static void run_ranges(const um_job *job, int64_t items, um_range_task task, void *argument) {
-    um_parallel_ranges(job->call, um_threads_for(job->call, items, UM_ENTRIES_PER_THREAD), items,
-                       RANGE_ITEMS, task, argument);
+/* Gives the first item that is left for the general way. */
+static int64_t copy_alike(const um_step_args *args, const um_step_arrays *arrays, int64_t first,
+                          int64_t end) {
+    const um_array from[] = {arrays->from.indices, arrays->from.values, arrays->from.lines};
+    const um_array to[] = {arrays->to.indices, arrays->to.values, arrays->to.lines};
+    const int fields = from[2].bytes && to[2].bytes ? 3 : 2;
+    end = um_min(end, um_live_count(args, arrays->from.pointers));
+    if (end <= first || args->flags & UM_STEP_PADDED)
+        return first;
+    for (int i = 0; i < fields; i++)
+        if (from[i].bytes != to[i].bytes)
+            return first;
+    for (int i = 0; i < fields; i++)
+        if (to[i].bytes)
+            memcpy(to[i].at + first * to[i].bytes, from[i].at + first * to[i].bytes,
+                   (size_t)((end - first) * to[i].bytes));
+    return end;
 }
 
 static void do_steps(void *argument, int32_t worker, int64_t first, int64_t end) {
@@ -17,6 +33,8 @@ static void do_steps(void *argument, int32_t worker, int64_t first, int64_t end)
     const um_step_arrays arrays = {um_list_at(step->from, args.from), um_list_at(step->to, args.to),
                                    um_array_of((um_field){step->order, args.order_bytes}),
                                    um_buffer_pointer(step->places)};
+    if (args.step == UM_STEP_COPY)
+        first = copy_alike(&step->args, &arrays, first, end);
     if (args.step >= UM_STEP_MARK)
         typed[um_typed_index(step->dtype)](&step->args, &arrays, first, end);
     else
@@ -24,7 +42,7 @@ static void do_steps(void *argument, int32_t worker, int64_t first, int64_t end)
 }
 
 static um_status run_step(const um_job *job, const um_step *step) {
-    run_ranges(job, step->args.items, do_steps, (void *)step);
+    um_run_ranges(job, step->args.items, do_steps, (void *)step);
     return UM_OK;
 }
 
@@ -42,7 +60,7 @@ static void expand_range(void *argument, int32_t worker, int64_t first, int64_t 
 
 static um_status expand(const um_job *job, const um_entries *from, um_field lines,
                         um_buffer scratch) {
-    run_ranges(job, from->count, expand_range,
+    um_run_ranges(job, from->count, expand_range,
                &(expansion){um_array_of(from->pointers), um_array_of(lines), from->line_count});
     return UM_OK;
 }
@@ -106,7 +124,7 @@ static um_status inspect(const um_job *job, const um_step *step, um_buffer scrat
     all.step = step;
     for (int32_t worker = 0; worker < workers; worker++)
         all.found[worker] = um_no_findings();
-    um_parallel_ranges(job->call, workers, step->args.items, RANGE_ITEMS, inspect_range, &all);
+    um_parallel_ranges(job->call, workers, step->args.items, UM_RANGE_ITEMS, inspect_range, &all);
     *found = um_no_findings();
     for (int32_t worker = 0; worker < workers; worker++)
         *found = um_merge_findings(*found, all.found[worker]);
@@ -120,6 +138,7 @@ const um_structure_device um_structure_cpu = {.step = run_step,
                                               .takes_whole_keys = true,
                                               .pass_bytes = um_cpu_pass_bytes,
                                               .pass = um_cpu_pass,
+.sort_lines = um_cpu_sort_lines,
                                               .expand_bytes = no_bytes,
                                               .expand = expand,
                                               .prefix_sum_bytes = no_bytes,

@@ -1,4 +1,5 @@
 /* What a GPU does with lists of entries. */
+#include "kernel/targets.h"
 #include "sparse/structure/entries.h"
 #include "sparse/structure/findings.h"
 #include "sparse/structure/gpu/kernels/structure_args.h"
@@ -125,7 +126,7 @@ static um_status run_pass(const um_job *job, const um_pass *pass, um_buffer scra
     const bool is_narrow = read.lines <= 4 && read.indices == 4 && written.lines == 4 &&
                            written.indices == 4 && written.values <= 8 &&
                            pass->from.count <= UM_SORT_WINDOW;
-    const char *scatter = is_narrow ? "um_structure_scatter_narrow" : "um_structure_scatter";
+    const char *scatter = is_narrow && !UM_TARGET_IS_OPENCL(job->context->target) ? "um_structure_scatter_narrow" : "um_structure_scatter";
     for (; step.args.window < pass->from.count; step.args.window += UM_SORT_WINDOW)
         UM_TRY(launch_step(job, sort, scatter, at.tiles, sizeof(um_sort_tile_shared), &step));
     return UM_OK;

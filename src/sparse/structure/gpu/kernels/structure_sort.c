@@ -114,9 +114,11 @@ UM_INLINE void sort_tile(const um_step_args *args, const um_step_arrays *arrays,
         prefetch(from.lines, tile.first, tile.live);
     um_barrier();
 
+    int bit = 0;
     UM_NO_UNROLL
-    for (int bit = 0; bit < args->bits; bit += 4)
+    do
         sort_tags(shared, DIGIT_SHIFT + bit);
+    while ((bit += 4) < args->bits);
     UM_UNROLL
     for (int j = 0; j < RUN; j++) {
         /* Slots past the end write the last one again, so that no store needs a test. */
@@ -174,9 +176,11 @@ UM_INLINE void scatter(const um_step_args *args, um_step_arrays arrays, UM_LDS u
             move_array(args, &arrays, tile, &routes, 2);
         return;
     }
+    int move = 0;
     UM_NO_UNROLL
-    for (int move = 0; move < 2 + (arrays.to.values.bytes + 7) / 8; move++)
+    do
         move_array(args, &arrays, tile, &routes, move);
+    while (++move < 2 + (arrays.to.values.bytes + 7) / 8);
 }
 
 UM_KERNEL(UM_STEP_THREADS, 3) um_structure_scatter(UM_STEP_PARAMETERS) {
@@ -184,10 +188,12 @@ UM_KERNEL(UM_STEP_THREADS, 3) um_structure_scatter(UM_STEP_PARAMETERS) {
     scatter(UM_GIVEN_ARGS, arrays, UM_GIVEN_SHARED, false);
 }
 
+#if UM_COPIES_BARRIERS
 UM_KERNEL(UM_STEP_THREADS, 4) um_structure_scatter_narrow(UM_STEP_PARAMETERS) {
     const um_step_arrays arrays = UM_GIVEN_ARRAYS;
     scatter(UM_GIVEN_ARGS, arrays, UM_GIVEN_SHARED, true);
 }
+#endif
 
 /* `places` has the first line of each tile. */
 UM_KERNEL(UM_STEP_THREADS, 4) um_structure_expand(UM_STEP_PARAMETERS) {

@@ -30,20 +30,18 @@ UM_INLINE void put_staged(UM_LDS um_sort_tile_shared *shared, bool wide, int slo
         ((UM_LDS int32_t *)shared->tile.staged)[slot] = (int32_t)item;
 }
 
-/* `lines` has the first line of this tile and of the next. The whole block calls it. */
-UM_INLINE void stage_lines(UM_LDS um_sort_tile_shared *shared, bool wide, um_array pointers,
-                           const UM_GLOBAL int64_t *lines, int64_t first, int live) {
+/* A slot's line is the first, plus those that start up to it. */
+UM_INLINE void count_lines(UM_LDS um_sort_tile_shared *shared, bool wide, um_array pointers,
+                           int64_t first_line, int later_lines, int64_t first, int live) {
     UM_LDS uint32_t *starts = shared->tile.ranking.tags;
     const int thread = um_thread();
-    const int64_t first_line = lines[0], last_line = lines[1];
-    const bool counts = last_line - first_line <= MOST_COUNTED_LINES;
     uint32_t own[RUN], sum = 0, total;
     UM_UNROLL
     for (int j = 0; j < RUN; j++)
         starts[thread + j * THREADS] = 0;
     um_barrier();
     UM_NO_UNROLL
-    for (int i = thread + 1; counts && i <= (int)(last_line - first_line); i += THREADS) {
+    for (int i = thread + 1; i <= later_lines; i += THREADS) {
         const int slot = (int)(um_get(pointers, first_line + i) - first);
         if (slot < TILE)
             um_shared_atomic_add(&starts[slot], 1);
@@ -54,15 +52,22 @@ UM_INLINE void stage_lines(UM_LDS um_sort_tile_shared *shared, bool wide, um_arr
         own[j] = sum += starts[thread * RUN + j];
     const int64_t before =
         first_line + um_block_prefix_sum(sum, THREADS, shared->tile.ranking.scratch, &total);
-    if (counts) {
-        UM_UNROLL
-        for (int j = 0; j < RUN; j++)
-            put_staged(shared, wide, thread * RUN + j,
-                       thread * RUN + j < live ? before + own[j] : -1);
+    UM_UNROLL
+    for (int j = 0, slot = thread * RUN; j < RUN; j++, slot++)
+        put_staged(shared, wide, slot, slot < live ? before + own[j] : -1);
+}
+
+/* `lines` has the first line of this tile and of the next. The whole block calls it. */
+UM_INLINE void stage_lines(UM_LDS um_sort_tile_shared *shared, bool wide, um_array pointers,
+                           const UM_GLOBAL int64_t *lines, int64_t first, int live) {
+    const int64_t first_line = lines[0], last_line = lines[1];
+    /* A barrier under a branch is copied. */
+    if (UM_COPIES_BARRIERS && last_line - first_line <= MOST_COUNTED_LINES) {
+        count_lines(shared, wide, pointers, first_line, (int)(last_line - first_line), first, live);
         return;
     }
     UM_NO_UNROLL
-    for (int slot = thread; slot < TILE; slot += THREADS) {
+    for (int slot = um_thread(); slot < TILE; slot += THREADS) {
         const int64_t next = um_first_above(pointers, first_line + 1, last_line + 1, first + slot);
         put_staged(shared, wide, slot, slot < live ? next - 1 : -1);
     }
