@@ -18,6 +18,7 @@ typedef struct {
     uint32_t out_flags;
     um_compress_rule rule;
     view_kind view;
+    bool has_clusters;
     /* Made from those. */
     stored_matrix a, out;
     host_matrix wanted;
@@ -141,6 +142,24 @@ static void find_answer(test_case *test, structure_case *own) {
         own->out_flags | (room > wanted->count && format == UM_COO ? UM_SPARSE_PADDED : 0);
 }
 
+/* Puts whole runs of columns in a random order, as a mesh's numbering does. */
+static void scatter_columns(host_matrix *matrix, random_source *random) {
+    enum { RUN = 256 };
+    const int64_t runs = matrix->columns / RUN;
+    int64_t *order = allocate_zeroed(runs * (int64_t)sizeof *order);
+    for (int64_t i = 0; i < runs; i++) {
+        const int64_t other = random_below(random, i + 1);
+        order[i] = order[other];
+        order[other] = i;
+    }
+    for (int64_t i = 0; i < matrix->count; i++) {
+        const int64_t column = matrix->entries[i].column;
+        if (column / RUN < runs)
+            matrix->entries[i].column = order[column / RUN] * RUN + column % RUN;
+    }
+    free(order);
+}
+
 static void run(test_suite *suite, structure_case own) {
     test_case test = {.view = own.view, .details = &own, .invoke = invoke, .judge = judge};
     own.out_layout.dtype = own.layout.dtype;
@@ -159,6 +178,8 @@ static void run(test_suite *suite, structure_case own) {
     host_matrix made = matrix_new(own.spec, own.layout.dtype, &random);
     if (made.count > 2 && !(own.spec.traits & WITH_DUPLICATES))
         made.entries[made.count / 2].value = NAN;
+    if (own.has_clusters)
+        scatter_columns(&made, &random);
     test.outgrows_reference = made.count > REFERENCE_WORK;
     own.a = matrix_store(&test, A, &made, own.layout);
     free(made.entries);
@@ -248,6 +269,24 @@ static void run_transposition(test_suite *suite, matrix_spec spec, bool padded) 
                                 SORTED});
 }
 
+/* Where a tile's indices lie near each other a GPU makes one pass. The last two miss that: by the
+ * buckets to a tile, and if large, by the tiles to a bucket. */
+static void run_near(test_suite *suite, int64_t side) {
+    const int64_t rows = side * side;
+    const matrix_spec stencil = {PATTERN_STENCIL, rows, rows};
+    const matrix_spec band = {PATTERN_BANDED, rows / 4, rows / 4 + 300, 17, WITH_DUPLICATES};
+    run(suite, (structure_case){CONVERT,
+                                stencil,
+                                {UM_CSR, UM_F32, UM_I32, .padded = true},
+                                {UM_CSC, 0, UM_I32},
+                                .has_clusters = true});
+    run(suite, (structure_case){
+                   CONVERT, band, {UM_CSC, UM_C128, UM_I64, .padded = true}, {UM_CSR, 0, UM_I64}});
+    run(suite, (structure_case){CONVERT, band, {UM_COO, UM_F64, UM_I32}, {UM_CSC, 0, UM_I32}});
+    run_transposition(suite, (matrix_spec){PATTERN_UNIFORM, rows, 4200, 5}, false);
+    run_transposition(suite, (matrix_spec){PATTERN_UNIFORM, rows, 4096, 5}, false);
+}
+
 void test_sparse_structure(test_suite *suite) {
     suite_begin(suite, "sparse_convert", kernel_name);
     run_family(suite, CONVERT, 6);
@@ -259,6 +298,7 @@ void test_sparse_structure(test_suite *suite) {
                                     {PATTERN_UNIFORM, 9, 70000, 20},
                                     {UM_CSC, UM_F32, UM_I32, .padded = true},
                                     {format, 0, UM_I32}});
+    run_near(suite, suite->full ? 352 : 72);
     if (suite->full) {
         run_transposition(suite, (matrix_spec){PATTERN_POWER_LAW, 400000, 1 << 22, 6}, true);
         run_transposition(suite, (matrix_spec){PATTERN_DENSE, 1100000, 1}, false);

@@ -17,7 +17,8 @@ typedef struct {
     digit digits[MOST_PASSES];
     bool counts_give_pointers;
     um_entries end, spare;
-    um_buffer scratch;
+    bool tries_shortcut;
+    um_buffer gate, shortcut_scratch, scratch;
     int64_t bytes;
 } route;
 
@@ -57,6 +58,15 @@ static um_pass pass_between(const um_entries *from, const um_entries *to, digit 
                      .bits = by.bits};
 }
 
+/* It takes the place of all the passes, and of finding the pointers. */
+static um_pass shortcut_of(const um_arrangement *arrangement) {
+    const um_entries *to = &arrangement->to;
+    return (um_pass){.from = arrangement->swaps ? arrangement->from
+                                                : um_entries_flipped(&arrangement->from),
+                     .to = um_entries_flipped(to),
+                     .pointers = to->pointers};
+}
+
 static int32_t bytes_for(int64_t limit) { return limit <= INT32_MAX ? 4 : 8; }
 
 static route find_route(const um_job *job, const um_arrangement *arrangement, um_buffer scratch) {
@@ -70,6 +80,19 @@ static route find_route(const um_job *job, const um_arrangement *arrangement, um
         add_digits(&way, job, from, arrangement->swaps);
     if (count && regroups(arrangement))
         add_digits(&way, job, from, !arrangement->swaps);
+
+    int64_t shortcut_bytes = 0;
+    if (device->shortcut && way.passes > 1 && !sorts_indices(arrangement) && !to.lines.bytes &&
+        to.pointers.bytes && !(from->flags & UM_SPARSE_PADDED)) {
+        const um_pass shortcut = shortcut_of(arrangement);
+        shortcut_bytes = device->shortcut_bytes(job, &shortcut);
+    }
+    if (shortcut_bytes) {
+        way.tries_shortcut = true;
+        way.gate = um_carve(&carver, sizeof(uint32_t));
+        way.shortcut_scratch = um_carve(&carver, 0);
+        shortcut_bytes += carver.bytes;
+    }
 
     const int32_t writes = way.passes ? way.passes + !!(from->flags & UM_SPARSE_PADDED) : 0;
     way.counts_give_pointers = way.passes && !way.digits[way.passes - 1].bits;
@@ -90,7 +113,7 @@ static route find_route(const um_job *job, const um_arrangement *arrangement, um
         most = um_max(most, device->pass_bytes(job, &pass));
     }
     way.scratch = um_carve(&carver, most);
-    way.bytes = carver.bytes;
+    way.bytes = um_max(carver.bytes, shortcut_bytes);
     return way;
 }
 
@@ -99,10 +122,13 @@ static um_status copy_entries(const um_job *job, const um_entries *from, const u
     return um_step_run(job, &step);
 }
 
-static um_status point(const um_job *job, const um_entries *grouped, const um_entries *to) {
+static um_status point(const um_job *job, const um_entries *grouped, const um_entries *to,
+                       um_buffer gate) {
     um_step step = um_step_new(UM_STEP_POINT, grouped, to);
     step.args.items =
-        grouped->line_count / UM_POINT_LINES + 1 + um_ceil_div(grouped->count, UM_POINT_ENTRIES);
+        um_point_chunk_items(grouped->line_count) +
+        um_ceil_div(grouped->count, UM_POINT_ENTRIES * UM_POINT_SPACING) * UM_POINT_SPACING;
+    um_step_gate(&step, gate, UM_STEP_IF_OPEN);
     return um_step_run(job, &step);
 }
 
@@ -116,17 +142,23 @@ static um_status keep_order(const um_job *job, const um_arrangement *arrangement
     if (!to->pointers.bytes)
         return UM_OK;
     if (!from->pointers.bytes)
-        return point(job, from, to);
+        return point(job, from, to, way->gate);
     const um_entries pointers = {.count = from->line_count + 1, .indices = from->pointers};
     return copy_entries(job, &pointers, &(um_entries){.indices = to->pointers});
 }
 
-static um_status make_passes(const um_job *job, const um_arrangement *arrangement, um_buffer scratch) {
+static um_status make_passes(const um_job *job, const um_arrangement *arrangement,
+                             um_buffer scratch) {
     const um_entries *from = &arrangement->from, *to = &arrangement->to;
     const route way = find_route(job, arrangement, scratch);
     if (!way.passes)
         return keep_order(job, arrangement, &way);
 
+    if (way.tries_shortcut) {
+        um_pass shortcut = shortcut_of(arrangement);
+        shortcut.gate = way.gate;
+        UM_TRY(um_structure_of(job)->shortcut(job, &shortcut, way.shortcut_scratch));
+    }
     const um_entries *const lists[] = {&way.end, &way.spare};
     if (from->flags & UM_SPARSE_PADDED) {
         UM_TRY(copy_entries(job, from, lists[way.passes % 2]));
@@ -135,6 +167,7 @@ static um_status make_passes(const um_job *job, const um_arrangement *arrangemen
     for (int32_t i = 0; i < way.passes; i++) {
         const int32_t left = way.passes - 1 - i;
         um_pass pass = pass_between(from, lists[left % 2], way.digits[i]);
+        pass.gate = way.gate;
         if (!left && way.counts_give_pointers)
             pass.pointers = to->pointers;
         UM_TRY(um_structure_of(job)->pass(job, &pass, way.scratch));
@@ -143,7 +176,7 @@ static um_status make_passes(const um_job *job, const um_arrangement *arrangemen
     if (!to->pointers.bytes || way.counts_give_pointers)
         return UM_OK;
     const um_entries grouped = arrangement->swaps ? um_entries_flipped(&way.end) : way.end;
-    return point(job, &grouped, to);
+    return point(job, &grouped, to, way.gate);
 }
 
 /* Where a device sorts lines in place, the passes only group the entries. */

@@ -32,6 +32,7 @@ typedef struct {
     um_entries from, to;
     int32_t shift, bits;
     um_field pointers;
+    um_buffer gate; /* if present, a word that says whether a shortcut failed */
 } um_pass;
 
 typedef struct {
@@ -40,6 +41,10 @@ typedef struct {
     bool takes_whole_keys;
     int64_t (*pass_bytes)(const um_job *job, const um_pass *pass);
     um_status (*pass)(const um_job *job, const um_pass *pass, um_buffer scratch);
+    /* If present, it tries a pass by whole indices that gives pointers, and opens the gate if that
+     * fails. It needs 0 bytes where it is not worth trying. */
+    int64_t (*shortcut_bytes)(const um_job *job, const um_pass *pass);
+    um_status (*shortcut)(const um_job *job, const um_pass *pass, um_buffer scratch);
     /* If present, it takes the place of the passes by indices. `entries` has lines, grouped. */
     void (*sort_lines)(const um_job *job, const um_entries *entries, const um_entries *spare);
     /* Writes the line of each entry. */
@@ -75,6 +80,11 @@ um_entries um_entries_flipped(const um_entries *entries);
 /* It has an item for each entry. `to` may be NULL. */
 um_step um_step_new(int32_t kind, const um_entries *from, const um_entries *to);
 um_status um_step_run(const um_job *job, const um_step *step);
+
+UM_INLINE void um_step_gate(um_step *step, um_buffer gate, int32_t condition) {
+    step->order = gate;
+    step->args.flags |= gate.base ? condition : 0;
+}
 
 /* Waits for an i32 or an i64. */
 um_status um_read_element(const um_job *job, um_field field, int64_t position, int64_t *element);

@@ -9,7 +9,8 @@ target_sources(unmoat_objects PRIVATE
   src/sparse/structure/cpu/steps.c
   src/sparse/structure/dense.c
   src/sparse/structure/entries.c
-  src/sparse/structure/gpu/launch.c
+  src/sparse/structure/gpu/sort.c
+  src/sparse/structure/gpu/steps.c
   src/sparse/structure/reference.c
   src/sparse/structure/rows.c
   src/sparse/structure/scale.c
@@ -18,5 +19,6 @@ target_sources(unmoat_objects PRIVATE
 unmoat_typed_isa_sources("" src/sparse/structure/cpu/value_steps.c)
 list(APPEND sparse_kernels
   src/sparse/structure/gpu/kernels/structure_moves.c
+  src/sparse/structure/gpu/kernels/structure_near.c
   src/sparse/structure/gpu/kernels/structure_sort.c)
 list(APPEND typed_sparse_kernels src/sparse/structure/gpu/kernels/structure_values.c)

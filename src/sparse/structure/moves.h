@@ -28,25 +28,48 @@ UM_INLINE void um_point_chunk(const um_step_args *args, const um_step_arrays *ar
     int64_t last = um_lesser(first + UM_POINT_LINES - 1, args->line_count);
     if (entry < args->count && um_is_below(um_get(lines, entry), last))
         last = um_get(lines, entry);
+    UM_NO_UNROLL
     for (int64_t line = first; line <= last; line++)
         um_put(arrays->to.pointers, line, entry);
 }
 
-/* Each later pointer of a chunk is written by the entry before it. */
+/* Each later pointer of a chunk is written by the entry before it, from its line and the next's. */
+UM_INLINE void um_point_after(const um_step_args *args, um_array pointers, int64_t entry,
+                              int64_t line, int64_t next) {
+    const int gap =
+        (int)um_lesser((next < 0 ? args->line_count : next) - line, ~line & (UM_POINT_LINES - 1));
+    UM_NO_UNROLL
+    for (int i = 1; i <= gap; i++)
+        um_put(pointers, line + i, entry + 1);
+}
+
 UM_INLINE void um_point_entries(const um_step_args *args, const um_step_arrays *arrays,
-                                int64_t first) {
-    int64_t lines[UM_POINT_ENTRIES + 1];
-    UM_UNROLL
-    for (int j = 0; j <= UM_POINT_ENTRIES; j++) {
-        const int64_t line = um_get(arrays->from.lines, um_lesser(first + j, args->count - 1));
-        lines[j] = first + j < args->count && line >= 0 ? line : args->line_count;
+                                int64_t item) {
+    const um_array lines = arrays->from.lines, pointers = arrays->to.pointers;
+    const int64_t lane = item & (UM_POINT_SPACING - 1);
+    const int64_t first = (item - lane) * UM_POINT_ENTRIES + lane;
+    const int64_t end = first + UM_POINT_ENTRIES * UM_POINT_SPACING;
+    if (lines.bytes == 4 && end <= args->count) { /* with all its loads on their way at once */
+        const UM_GLOBAL int32_t *own = (UM_GLOBAL int32_t *)lines.at + first;
+        int32_t line[UM_POINT_ENTRIES], next[UM_POINT_ENTRIES];
+        UM_UNROLL
+        for (int j = 0; j < UM_POINT_ENTRIES; j++) {
+            line[j] = own[j * UM_POINT_SPACING];
+            next[j] = own[j * UM_POINT_SPACING + 1];
+        }
+        UM_UNROLL
+        for (int j = 0; j < UM_POINT_ENTRIES; j++)
+            if (next[j] == line[j] + 1 && next[j] % UM_POINT_LINES && pointers.bytes == 4)
+                um_put(pointers, (uint32_t)next[j], first + j * UM_POINT_SPACING + 1);
+            else if (next[j] != line[j])
+                um_point_after(args, pointers, first + j * UM_POINT_SPACING, line[j], next[j]);
+        return;
     }
-    UM_UNROLL
-    for (int j = 0; j < UM_POINT_ENTRIES; j++) {
-        const int64_t last = um_lesser(lines[j + 1], lines[j] | (UM_POINT_LINES - 1));
-        UM_NO_UNROLL
-        for (int64_t line = lines[j] + 1; line <= last; line++)
-            um_put(arrays->to.pointers, line, first + j + 1);
+    UM_NO_UNROLL
+    for (int64_t i = first; i < um_lesser(end, args->count); i += UM_POINT_SPACING) {
+        const int64_t line = um_get(lines, i),
+                      next = um_get(lines, um_lesser(i + 1, args->count - 1));
+        um_point_after(args, pointers, i, line, i + 1 < args->count ? next : -1);
     }
 }
 
@@ -62,12 +85,12 @@ UM_INLINE void um_do_moves(const um_step_args *args, const um_step_arrays *array
         for (int64_t i = first; i < end; i += stride)
             um_copy_entry(args, arrays, live, i);
     } else if (args->step == UM_STEP_POINT) {
-        const int64_t chunks = args->line_count / UM_POINT_LINES + 1;
+        const int64_t chunks = um_point_chunk_items(args->line_count);
         for (int64_t i = first; i < end; i += stride)
             if (i < chunks)
                 um_point_chunk(args, arrays, i * UM_POINT_LINES);
             else
-                um_point_entries(args, arrays, (i - chunks) * UM_POINT_ENTRIES);
+                um_point_entries(args, arrays, i - chunks);
     } else { /* the line in which each tile starts */
         for (int64_t i = first; i < end; i += stride)
             arrays->places[i] =

@@ -27,11 +27,24 @@ enum {
     UM_STEP_DROPS = 4,
     UM_STEP_BANDS = 8,
     UM_STEP_CONJUGATES = 16,
-    UM_STEP_FLIPS = 32 /* a line is a column of the dense matrix */
+    UM_STEP_FLIPS = 32, /* a line is a column of the dense matrix */
+    /* On a GPU, `order` is a gate: a word that must be, or not be, 0 for the launch to do anything.
+     */
+    UM_STEP_IF_SHUT = 64,
+    UM_STEP_IF_OPEN = 128
 };
 
-/* The entries or lines to an item of UM_STEP_POINT, and the elements to one of UM_STEP_COUNT. */
-enum { UM_POINT_ENTRIES = 4, UM_POINT_LINES = 32, UM_PIECE_ELEMENTS = 16 };
+/* An item of UM_STEP_POINT has so many lines, or so many entries that lie so far apart. */
+enum { UM_POINT_LINES = 256, UM_POINT_ENTRIES = 8, UM_POINT_SPACING = 32 };
+
+/* The items for lines come first. There are some to spare, so that a wave's entries are together.
+ */
+UM_INLINE int64_t um_point_chunk_items(int64_t line_count) {
+    return (line_count / UM_POINT_LINES / UM_POINT_SPACING + 1) * UM_POINT_SPACING;
+}
+
+/* The elements to an item of UM_STEP_COUNT. */
+enum { UM_PIECE_ELEMENTS = 16 };
 
 /* What an element is, for UM_STEP_SCALE. */
 enum { UM_KIND_INTEGER, UM_KIND_REAL, UM_KIND_COMPLEX };

@@ -97,7 +97,8 @@ UM_INLINE void move_entries(const sorting *sort, um_list from, um_list to, int32
     for (int64_t i = um_part_start(sort->args.count, sort->parts, part); i < end; i++) {
         if (looks_ahead && i + 2 * LOOK_AHEAD < um_min(end, sort->live)) {
             const int64_t later = counters[bin_of(sort, um_get(from.indices, i + LOOK_AHEAD))];
-            __builtin_prefetch(&counters[bin_of(sort, um_get(from.indices, i + 2 * LOOK_AHEAD))], 1);
+            __builtin_prefetch(&counters[bin_of(sort, um_get(from.indices, i + 2 * LOOK_AHEAD))],
+                               1);
             __builtin_prefetch(to.lines.at + later * to.lines.bytes, 1);
             __builtin_prefetch(to.values.at + later * to.values.bytes, 1);
             __builtin_prefetch(to.indices.at + later * to.indices.bytes, 1);

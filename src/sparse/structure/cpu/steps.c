@@ -61,7 +61,7 @@ static void expand_range(void *argument, int32_t worker, int64_t first, int64_t 
 static um_status expand(const um_job *job, const um_entries *from, um_field lines,
                         um_buffer scratch) {
     um_run_ranges(job, from->count, expand_range,
-               &(expansion){um_array_of(from->pointers), um_array_of(lines), from->line_count});
+                  &(expansion){um_array_of(from->pointers), um_array_of(lines), from->line_count});
     return UM_OK;
 }
 
@@ -138,7 +138,7 @@ const um_structure_device um_structure_cpu = {.step = run_step,
                                               .takes_whole_keys = true,
                                               .pass_bytes = um_cpu_pass_bytes,
                                               .pass = um_cpu_pass,
-.sort_lines = um_cpu_sort_lines,
+                                              .sort_lines = um_cpu_sort_lines,
                                               .expand_bytes = no_bytes,
                                               .expand = expand,
                                               .prefix_sum_bytes = no_bytes,

@@ -21,6 +21,11 @@
      {UM_AT(order), UM_GIVEN_ARGS->order_bytes},                                                   \
      UM_AT(places)}
 
+UM_INLINE bool um_is_called_off(const um_step_args *args, um_array gate) {
+    return args->flags & (UM_STEP_IF_SHUT | UM_STEP_IF_OPEN) &&
+           args->flags & (*(UM_GLOBAL uint32_t *)gate.at ? UM_STEP_IF_SHUT : UM_STEP_IF_OPEN);
+}
+
 UM_INLINE int64_t um_first_item(void) {
     return (int64_t)um_block() * UM_STEP_THREADS + um_thread();
 }

@@ -16,6 +16,9 @@ enum {
     UM_RAKE_WORDS = UM_STEP_THREADS * 4 + 16
 };
 
+/* The most buckets to a tile and tiles to a bucket, of a key for each thread. */
+enum { UM_NEAR_BUCKETS = 16, UM_NEAR_TILES = 64, UM_NEAR_DIGIT_BITS = 12 };
+
 /* A launch writes this many places, so that a thread can hold each in 32 bits. */
 #define UM_SORT_WINDOW ((int64_t)1 << 31)
 
@@ -39,5 +42,16 @@ typedef struct {
         int64_t staged[UM_SORT_TILE];
     } tile;
 } um_sort_tile_shared;
+
+typedef struct {
+    uint32_t counts[1 << UM_NEAR_DIGIT_BITS];
+    uint32_t set[UM_STEP_THREADS]; /* of buckets, and then their numbers */
+    uint32_t scratch[UM_STEP_THREADS];
+    uint32_t buckets[UM_NEAR_BUCKETS], is_far;
+} um_survey_shared;
+
+typedef struct {
+    uint32_t listed[UM_NEAR_TILES], sorted[UM_NEAR_TILES], scratch[UM_STEP_THREADS];
+} um_place_shared;
 
 #endif

@@ -6,10 +6,12 @@
 #include "sparse/structure/gpu/kernels/step_entry.h"
 #include "sparse/structure/moves.h"
 
-UM_KERNEL(UM_STEP_THREADS, 6) um_structure_moves(UM_STEP_PARAMETERS) {
+UM_KERNEL(UM_STEP_THREADS, 5) um_structure_moves(UM_STEP_PARAMETERS) {
     const um_step_arrays arrays = UM_GIVEN_ARRAYS;
     um_wait_for_inputs();
-    um_do_moves(UM_GIVEN_ARGS, &arrays, um_first_item(), UM_GIVEN_ARGS->items, um_item_stride());
+    if (!um_is_called_off(UM_GIVEN_ARGS, arrays.order))
+        um_do_moves(UM_GIVEN_ARGS, &arrays, um_first_item(), UM_GIVEN_ARGS->items,
+                    um_item_stride());
 }
 
 /* `places` receives the findings of each block. */

@@ -40,21 +40,22 @@ UM_INLINE void load_digits(const um_step_args *args, um_array keys, int64_t firs
     }
 }
 
-/* A block counts a group of `stride` tiles. `places` [digit][group] receives its counts, and
- * `order` [tile][digit] those of the group's earlier tiles, less those of the tile's lower digits.
- */
+/* A block counts a group of `stride` tiles. After the tiles' first lines, `places` [digit][group]
+ * receives its counts. `to.pointers` [tile][digit] receives those of the group's earlier tiles,
+ * less those of the tile's lower digits. */
 UM_KERNEL(UM_STEP_THREADS, 6) um_structure_digits(UM_STEP_PARAMETERS) {
     const um_step_args *args = UM_GIVEN_ARGS;
     const um_step_arrays arrays = UM_GIVEN_ARRAYS;
     UM_LDS um_digits_shared *shared = (UM_LDS um_digits_shared *)UM_GIVEN_SHARED;
     const int digit = um_thread();
     const int64_t start = um_block() * args->stride;
-    const int64_t end = um_lesser(start + args->stride, args->items);
     uint32_t earlier = 0;
     shared->counts[digit] = 0;
     um_barrier();
     um_wait_for_inputs();
     const int64_t live = um_live_count(args, arrays.from.pointers);
+    const int64_t end =
+        um_is_called_off(args, arrays.order) ? 0 : um_lesser(start + args->stride, args->items);
     for (int64_t tile = start; tile < end; tile++) {
         const int left = slots_below(tile * TILE, args->count) - um_thread();
         uint32_t digits[RUN], total;
@@ -68,11 +69,12 @@ UM_KERNEL(UM_STEP_THREADS, 6) um_structure_digits(UM_STEP_PARAMETERS) {
         shared->counts[digit] = 0;
         const uint32_t lower = um_block_prefix_sum(count, THREADS, shared->scratch, &total);
         if (digit < 1 << args->bits)
-            ((UM_GLOBAL uint32_t *)arrays.order.at)[(tile << args->bits) + digit] = earlier - lower;
+            ((UM_GLOBAL uint32_t *)arrays.to.pointers.at)[(tile << args->bits) + digit] =
+                earlier - lower;
         earlier += count;
     }
     if (digit < 1 << args->bits)
-        arrays.places[(int64_t)digit * um_blocks() + um_block()] = earlier;
+        arrays.places[args->items + 1 + (int64_t)digit * um_blocks() + um_block()] = earlier;
 }
 
 UM_INLINE void prefetch(um_array array, int64_t first, int count) {
@@ -88,6 +90,7 @@ typedef struct {
     int64_t first;
     int live;
     bool narrow; /* lines and indices have 4 bytes, values at most 8, and one window will do */
+    bool near;   /* its indices are the digits of structure_near.c, and are not moved */
 } tile_place;
 
 UM_INLINE void sort_tile(const um_step_args *args, const um_step_arrays *arrays, tile_place tile,
@@ -96,13 +99,21 @@ UM_INLINE void sort_tile(const um_step_args *args, const um_step_arrays *arrays,
     const um_list from = arrays->from;
     const int thread = um_thread(), length = slots_below(tile.first, args->count);
     uint32_t digits[RUN];
-    load_digits(args, from.indices, tile.first, tile.live, digits);
-    if (thread < 1 << args->bits) {
+    const UM_GLOBAL int32_t *table =
+        (UM_GLOBAL int32_t *)arrays->to.pointers.at + ((int64_t)um_block() << args->bits);
+    if (tile.near) {
+        UM_UNROLL
+        for (int j = 0; j < RUN; j++)
+            digits[j] = ((UM_GLOBAL uint16_t *)from.indices.at + tile.first + thread)[j * THREADS];
+    } else {
+        load_digits(args, from.indices, tile.first, tile.live, digits);
+    }
+    if (!tile.near && thread < 1 << args->bits) {
         const uint32_t stride = (uint32_t)args->stride;
         const uint32_t groups = ((uint32_t)um_blocks() + stride - 1) / stride;
         shared->offsets[thread] =
-            arrays->places[thread * groups + (uint32_t)um_block() / stride] - args->window +
-            ((UM_GLOBAL int32_t *)arrays->order.at)[((int64_t)um_block() << args->bits) + thread];
+            arrays->places[args->items + 1 + thread * groups + (uint32_t)um_block() / stride] -
+            args->window + table[thread];
     }
     UM_UNROLL
     for (int j = 0, slot = thread; j < RUN; j++, slot += THREADS)
@@ -124,7 +135,8 @@ UM_INLINE void sort_tile(const um_step_args *args, const um_step_arrays *arrays,
         /* Slots past the end write the last one again, so that no store needs a test. */
         const int slot = um_min(thread + j * THREADS, length - 1);
         const uint32_t tag = shared->tile.ranking.tags[slot];
-        const int64_t place = shared->offsets[tag >> DIGIT_SHIFT & 255] + slot;
+        const int64_t place = slot + (tile.near ? table[tag >> DIGIT_SHIFT & 0xfff]
+                                                : shared->offsets[tag >> DIGIT_SHIFT & 255]);
         routes->sources[j / 2] = j % 2 ? routes->sources[j / 2] | tag << 16 : tag & 0xffff;
         routes->places[j] = tile.narrow || um_is_below(place, UM_SORT_WINDOW) ? (int)place : -1;
     }
@@ -155,28 +167,33 @@ UM_INLINE void move_array(const um_step_args *args, const um_step_arrays *arrays
         emit_as(tile.shared, routes, target, 4, !tile.narrow);
 }
 
-/* `order` and `places` are those of um_structure_digits, summed. With pointers, `to.pointers` has
- * the first line of each tile. */
+/* `places` and `to.pointers` are those of um_structure_digits, summed. */
 UM_INLINE void scatter(const um_step_args *args, um_step_arrays arrays, UM_LDS uint8_t *shared,
-                       bool narrow) {
+                       bool narrow, bool near) {
     if (narrow)
         arrays.from.lines.bytes = arrays.from.indices.bytes = arrays.to.lines.bytes =
             arrays.to.indices.bytes = 4;
     um_wait_for_inputs();
+    if (um_is_called_off(args, arrays.order))
+        return;
     const int64_t first = (int64_t)um_block() * TILE;
     const tile_place tile = {(UM_LDS um_sort_tile_shared *)shared,
-                             (UM_GLOBAL int64_t *)arrays.to.pointers.at + um_block(), first,
-                             slots_below(first, um_live_count(args, arrays.from.pointers)), narrow};
+                             arrays.places + um_block(),
+                             first,
+                             slots_below(first, um_live_count(args, arrays.from.pointers)),
+                             narrow,
+                             near};
     tile_routes routes;
     sort_tile(args, &arrays, tile, &routes);
     if (narrow) {
-        move_array(args, &arrays, tile, &routes, 0);
+        if (!near)
+            move_array(args, &arrays, tile, &routes, 0);
         move_array(args, &arrays, tile, &routes, 1);
         if (arrays.to.values.bytes)
             move_array(args, &arrays, tile, &routes, 2);
         return;
     }
-    int move = 0;
+    int move = near;
     UM_NO_UNROLL
     do
         move_array(args, &arrays, tile, &routes, move);
@@ -185,13 +202,19 @@ UM_INLINE void scatter(const um_step_args *args, um_step_arrays arrays, UM_LDS u
 
 UM_KERNEL(UM_STEP_THREADS, 3) um_structure_scatter(UM_STEP_PARAMETERS) {
     const um_step_arrays arrays = UM_GIVEN_ARRAYS;
-    scatter(UM_GIVEN_ARGS, arrays, UM_GIVEN_SHARED, false);
+    scatter(UM_GIVEN_ARGS, arrays, UM_GIVEN_SHARED, false,
+            UM_GIVEN_ARGS->bits == UM_NEAR_DIGIT_BITS);
 }
 
 #if UM_COPIES_BARRIERS
 UM_KERNEL(UM_STEP_THREADS, 4) um_structure_scatter_narrow(UM_STEP_PARAMETERS) {
     const um_step_arrays arrays = UM_GIVEN_ARRAYS;
-    scatter(UM_GIVEN_ARGS, arrays, UM_GIVEN_SHARED, true);
+    scatter(UM_GIVEN_ARGS, arrays, UM_GIVEN_SHARED, true, false);
+}
+
+UM_KERNEL(UM_STEP_THREADS, 4) um_structure_scatter_near(UM_STEP_PARAMETERS) {
+    const um_step_arrays arrays = UM_GIVEN_ARRAYS;
+    scatter(UM_GIVEN_ARGS, arrays, UM_GIVEN_SHARED, true, true);
 }
 #endif
 
