@@ -176,8 +176,9 @@ static void make_operands(test_case *test, product_details *details, const matri
     if (details->has_reference)
         details->wanted = solve(details, &a, &b, &d,
                                 shapes[0].traits & WITH_RANDOM_VALUES ? unit_roundoff(dtype) : 0);
-    details->out =
-        matrix_store_result(test, OUT, a.rows, b.columns, details->wanted.count, layouts[3]);
+    if (!(spec->traits & ONLY_COUNTED))
+        details->out =
+            matrix_store_result(test, OUT, a.rows, b.columns, details->wanted.count, layouts[3]);
     free(a.entries);
     free(b.entries);
     free(d.entries);

@@ -6,6 +6,7 @@
 
 /* A row with more products is added up in windows of columns. */
 enum { UM_SPGEMM_MOST_PRODUCTS = 1 << 16, UM_SPGEMM_WIDEST_WINDOW = 1 << 18 };
+enum { UM_SPGEMM_BITMAP_WINDOWS = 16 };
 
 typedef struct {
     const int32_t *pointers, *indices; /* as in sparse/indices.h */
@@ -26,10 +27,11 @@ UM_INLINE bool um_row_repeats(const um_cpu_rows *rows, bool wide, int64_t row) {
 
 /* One thread's. */
 typedef struct {
-    _Alignas(64) bool is_cleared; /* the next three are all zeros between rows */
+    _Alignas(64) bool is_cleared; /* the next four are all zeros between rows */
     void *sums;                   /* [window] */
-    uint64_t *bits;               /* a bit to a column of the window */
-    uint8_t *used_words;          /* a byte to a word of those */
+    uint8_t *used;                /* a byte to each column of the window */
+    uint8_t *used_words;          /* and to each 64 */
+    uint64_t *bitmap;             /* a bit to each of bitmap_columns, for counting */
     void *terms[2];               /* [most_products] of a column and a value */
     uint32_t *table;              /* [2 most_products] */
     uint16_t *places;             /* [most_products] */
@@ -37,6 +39,7 @@ typedef struct {
 
 typedef struct {
     bool fills, wide, out_wide;
+    bool squares; /* a and b have one structure */
     um_cpu_rows a, b;
     int64_t a_entries;
     int64_t *pointers; /* the result's; in an analysis, its rows' lengths */
@@ -45,8 +48,8 @@ typedef struct {
     /* Whether a row of b repeats, and whether a row of a and all its lists do. Only an analysis
      * writes them. */
     uint8_t *b_repeats, *repeats;
-    int64_t *cursors, *heap;       /* a place for each entry of a */
-    int64_t window, most_products; /* powers of two */
+    int64_t *cursors, *heap;                       /* a place for each entry of a */
+    int64_t window, bitmap_columns, most_products; /* powers of two */
     um_spgemm_room *rooms;
 } um_spgemm_cpu;
 

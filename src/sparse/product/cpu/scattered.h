@@ -1,5 +1,5 @@
-/* A row of at most most_products, spread over less than 2^32 columns: counted in a hash table, and
- * filled by a stable sort that stays in the cache. Typed. */
+/* A row of at most most_products, spread over less than 2^32 columns: counted in a bitmap or a hash
+ * table, and filled by a stable sort that stays in the cache. Typed. */
 #ifndef UM_SPARSE_PRODUCT_CPU_SCATTERED_H
 #define UM_SPARSE_PRODUCT_CPU_SCATTERED_H
 
@@ -8,7 +8,8 @@
 #include "sparse/product/cpu/lists.h"
 
 /* Past this many pairs in one bucket, to a product, more passes are cheaper than insertion. */
-enum { MOST_PAIRS = 6, SLOTS_TO_A_PRODUCT = 8 };
+enum { MOST_PAIRS = 6 };
+enum { SLOTS_TO_A_PRODUCT = 8, WORDS_TO_A_PRODUCT = 8 };
 
 typedef struct {
     uint32_t key; /* its column, less the row's first */
@@ -19,6 +20,31 @@ _Static_assert(sizeof(term) <= 2 * sizeof(um_number), "the room has two values t
 
 /* The bits that tell `count` things apart, and at least 1. */
 UM_INLINE int bits_for(int64_t count) { return 64 - __builtin_clzll((uint64_t)(count - 1) | 1); }
+
+/* Takes any number of products, over at most bitmap_columns. */
+UM_INLINE int64_t count_in_bitmap(const um_spgemm_cpu *all, uint64_t *bitmap, bool wide,
+                                  const row_facts *row) {
+    const int64_t words = um_ceil_div(row->columns.end - row->columns.first, 64);
+    int64_t length = 0;
+    for (int64_t entry = row->entries.first; entry < row->entries.end; entry++) {
+        const span list = list_of(all, wide, entry);
+        for (int64_t place = list.first; place < list.end; place++) {
+            const int64_t key = column_at(all, wide, place) - row->columns.first;
+            length += !(bitmap[key >> 6] >> (key & 63) & 1);
+            bitmap[key >> 6] |= (uint64_t)1 << (key & 63);
+        }
+    }
+    if (words <= WORDS_TO_A_PRODUCT * row->products) {
+        memset(bitmap, 0, (size_t)words * sizeof *bitmap);
+        return length;
+    }
+    for (int64_t entry = row->entries.first; entry < row->entries.end; entry++) {
+        const span list = list_of(all, wide, entry);
+        for (int64_t place = list.first; place < list.end; place++)
+            bitmap[(column_at(all, wide, place) - row->columns.first) >> 6] = 0;
+    }
+    return length;
+}
 
 UM_INLINE int64_t count_scattered(const um_spgemm_cpu *all, const um_spgemm_room *room, bool wide,
                                   const row_facts *row) {

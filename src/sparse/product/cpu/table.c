@@ -37,6 +37,7 @@ static int64_t lay_out(const um_spgemm_job *job, int32_t workers, um_buffer star
     all->window =
         power_of_two(um_min(sizes.b.columns, sizes.b.entries * WINDOW_COLUMNS_TO_AN_ENTRY),
                      NARROWEST_WINDOW, UM_SPGEMM_WIDEST_WINDOW);
+    all->bitmap_columns = job->fills ? 0 : all->window * UM_SPGEMM_BITMAP_WINDOWS;
     all->most_products = power_of_two(sizes.b.entries, 16, UM_SPGEMM_MOST_PRODUCTS);
     all->cursors = carve(&carver, sizes.a.entries, sizeof(int64_t));
     all->heap = carve(&carver, sizes.a.entries, sizeof(int64_t));
@@ -44,7 +45,8 @@ static int64_t lay_out(const um_spgemm_job *job, int32_t workers, um_buffer star
     all->rooms = carve(&carver, workers, sizeof(um_spgemm_room));
     for (int32_t worker = 0; worker < workers; worker++) {
         um_spgemm_room room = {.sums = carve(&carver, all->window, value_bytes)};
-        room.bits = carve(&carver, all->window / 64, sizeof(uint64_t));
+        room.used = carve(&carver, all->window, 1);
+        room.bitmap = carve(&carver, all->bitmap_columns / 8, 1);
         room.used_words = carve(&carver, all->window / 64, 1);
         room.terms[0] = carve(&carver, all->most_products, 2 * value_bytes);
         room.terms[1] = carve(&carver, all->most_products, 2 * value_bytes);
@@ -77,6 +79,8 @@ static um_spgemm_cpu prepare(const um_spgemm_job *job, const um_factors *factors
                          .out_indices = um_buffer_pointer(job->out.inner),
                          .out_values = um_buffer_pointer(job->out.values),
                          .repeats = um_buffer_pointer(um_buffer_at(memory, pointer_bytes(job)))};
+    all.squares = all.a.pointers == all.b.pointers && all.a.indices == all.b.indices &&
+                  factors->a.rows == factors->b.rows;
     all.a_entries = um_index_at(all.a.pointers, all.wide, job->a.rows);
     lay_out(job, workers, scratch, &all);
     return all;

@@ -1,5 +1,5 @@
-/* A row whose products lie close together: dense sums over one window of columns at a time, and a
- * bitmap that gives the columns back in order. Typed. */
+/* A row whose products lie close together: dense sums over one window of columns at a time, and
+ * marks that give the columns back in order. Typed. */
 #ifndef UM_SPARSE_PRODUCT_CPU_WINDOWS_H
 #define UM_SPARSE_PRODUCT_CPU_WINDOWS_H
 
@@ -9,22 +9,27 @@
 
 /* The columns that one load of used_words covers. */
 enum { GROUP_COLUMNS = 8 * 64 };
+enum { CROWDED_WORD = 32 }; /* products */
 
-UM_INLINE void mark(const um_spgemm_room *room, int64_t word, uint64_t bits) {
-    room->bits[word] |= bits;
-    room->used_words[word] = 1;
-}
-
+/* Marks are bytes, since setting bits would make neighbouring columns wait for each other. */
 UM_INLINE void mark_run(const um_spgemm_room *room, int64_t first, int64_t last) {
-    uint64_t bits = UINT64_MAX << (first & 63);
-    for (int64_t word = first >> 6; word < last >> 6; word++, bits = UINT64_MAX)
-        mark(room, word, bits);
-    mark(room, last >> 6, bits & UINT64_MAX >> (63 - (last & 63)));
+    memset(room->used + first, 1, (size_t)(last - first + 1));
+    for (int64_t word = first >> 6; word <= last >> 6; word++)
+        room->used_words[word] = 1;
 }
 
-/* Adds a part of a list, which is not empty, to the window that starts at column `start`. */
+/* Clears 8 marks, and returns them as bits. */
+UM_INLINE uint64_t take_marks(uint8_t *marks) {
+    uint64_t bytes;
+    memcpy(&bytes, marks, sizeof bytes);
+    memset(marks, 0, sizeof bytes);
+    return bytes * 0x0102040810204080u >> 56;
+}
+
+/* Adds a part of a list, which is not empty, to the window that starts at column `start`. In a
+ * crowded one, all words count as used. */
 UM_INLINE void add_to_window(const um_spgemm_cpu *all, const um_spgemm_room *room, bool fills,
-                             bool wide, int64_t entry, span part, int64_t start) {
+                             bool wide, int64_t entry, span part, int64_t start, bool is_crowded) {
     const um_number factor = fills ? value_at(&all->a, entry) : um_zero();
     um_number *sums = room->sums;
     const int64_t count = part.end - part.first, first = column_at(all, wide, part.first) - start;
@@ -36,7 +41,9 @@ UM_INLINE void add_to_window(const um_spgemm_cpu *all, const um_spgemm_room *roo
     }
     for (int64_t place = part.first; place < part.end; place++) {
         const int64_t column = column_at(all, wide, place) - start;
-        mark(room, column >> 6, (uint64_t)1 << (column & 63));
+        room->used[column] = 1;
+        if (!is_crowded)
+            room->used_words[column >> 6] = 1;
         if (fills)
             sums[column] = um_plus(sums[column], um_times(factor, value_at(&all->b, place)));
     }
@@ -47,13 +54,11 @@ UM_INLINE int64_t empty_window(const um_spgemm_cpu *all, const um_spgemm_room *r
                                span window, int64_t place) {
     um_number *sums = room->sums;
     for (int64_t group = 0; group * GROUP_COLUMNS < window.end - window.first; group++) {
-        uint64_t used;
-        memcpy(&used, room->used_words + 8 * group, sizeof used);
-        memset(room->used_words + 8 * group, 0, sizeof used);
-        for (; used; used &= used - 1) {
-            const int64_t word = 8 * group + __builtin_ctzll(used) / 8;
-            uint64_t bits = room->bits[word];
-            room->bits[word] = 0;
+        for (uint64_t words = take_marks(room->used_words + 8 * group); words; words &= words - 1) {
+            const int64_t word = 8 * group + __builtin_ctzll(words);
+            uint64_t bits = 0;
+            for (int64_t i = 0; i < 64; i += 8)
+                bits |= take_marks(room->used + 64 * word + i) << i;
             for (; bits; bits &= bits - 1, place++) {
                 if (!fills)
                     continue;
@@ -68,7 +73,8 @@ UM_INLINE int64_t empty_window(const um_spgemm_cpu *all, const um_spgemm_room *r
 
 UM_INLINE void clear_room(const um_spgemm_cpu *all, const um_spgemm_room *room, bool fills) {
     memset(room->sums, 0, fills ? (size_t)all->window * sizeof(um_number) : 0);
-    memset(room->bits, 0, (size_t)all->window / 8);
+    memset(room->used, 0, (size_t)all->window);
+    memset(room->bitmap, 0, (size_t)all->bitmap_columns / 8);
     memset(room->used_words, 0, (size_t)all->window / 64);
 }
 
@@ -77,11 +83,15 @@ UM_INLINE void clear_room(const um_spgemm_cpu *all, const um_spgemm_room *room, 
 UM_INLINE int64_t add_in_windows(const um_spgemm_cpu *all, const um_spgemm_room *room, bool fills,
                                  bool wide, const row_facts *row) {
     int64_t place = row->place;
-    if (row->columns.end - row->columns.first <= all->window) {
+    const int64_t width = row->columns.end - row->columns.first, words = um_ceil_div(width, 64);
+    if (width <= all->window) {
+        const bool is_crowded = words * CROWDED_WORD <= row->products;
+        if (is_crowded)
+            memset(room->used_words, 1, (size_t)words);
         for (int64_t entry = row->entries.first; entry < row->entries.end; entry++) {
             const span list = list_of(all, wide, entry);
             if (list.first < list.end)
-                add_to_window(all, room, fills, wide, entry, list, row->columns.first);
+                add_to_window(all, room, fills, wide, entry, list, row->columns.first, is_crowded);
         }
         return empty_window(all, room, fills, row->columns, place) - row->place;
     }
@@ -100,7 +110,7 @@ UM_INLINE int64_t add_in_windows(const um_spgemm_cpu *all, const um_spgemm_room 
                 span part = {cursors[entry], cursors[entry] + 1};
                 while (part.end < end && column_at(all, wide, part.end) < window.end)
                     part.end++;
-                add_to_window(all, room, fills, wide, entry, part, window.first);
+                add_to_window(all, room, fills, wide, entry, part, window.first, false);
                 cursors[entry] = part.end;
                 heads[entry] = part.end < end ? column_at(all, wide, part.end) : INT64_MAX;
             }

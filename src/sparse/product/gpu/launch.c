@@ -67,7 +67,8 @@ typedef struct {
 
 static launcher launcher_for(const um_spgemm_job *job, const um_factors *factors,
                              um_buffer scratch) {
-    const uint32_t own = UM_THREAD_PRODUCTS(um_dtype_bytes(job->a.dtype));
+    const int32_t target = job->base.context->target;
+    const uint32_t own = UM_THREAD_PRODUCTS(target, um_dtype_bytes(job->a.dtype));
     launcher made = {
         .job = job,
         .factors = factors,
@@ -77,7 +78,7 @@ static launcher launcher_for(const um_spgemm_job *job, const um_factors *factors
                  .index_words = factors->a.index_dtype == UM_I64 ? 2 : 1,
                  .out_wide = job->out.index_dtype == UM_I64,
                  .batch_products = job->b.columns > UINT32_MAX ? 0 : own * UM_BATCH_THREADS,
-                 .piece_products = own * UM_PIECE_THREADS(job->base.context->target)}};
+                 .piece_products = own * UM_PIECE_THREADS(target)}};
     lay_out_analysis(job, &made.args);
     return made;
 }
@@ -122,7 +123,8 @@ static um_status run_batches(const launcher *with) {
     return launch(with, UM_TYPED_NAME("spgemm_batches", dtype),
                   with->job->fills ? UM_TYPED_NAME("um_spgemm_fill_batches", dtype)
                                    : "um_spgemm_count_batches",
-                  with->totals.batches, UM_BATCH_THREADS, UM_BATCH_BYTES(bytes));
+                  with->totals.batches, UM_BATCH_THREADS,
+                  UM_BATCH_BYTES(with->job->base.context->target, bytes));
 }
 
 static um_status run_pieces(launcher *with) {

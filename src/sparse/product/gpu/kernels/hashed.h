@@ -197,7 +197,7 @@ UM_INLINE void hash_block(const spgemm *all, UM_LDS hash_shared *shared, bool fi
                           fills ? out_pointers(all)[index] : 0, fills};
         uint32_t length;
         start_row(all, shared, &row);
-        if (row.last_slot < UM_HASH_SLOTS) {
+        if (UM_COPIES_BARRIERS && row.last_slot < UM_HASH_SLOTS) {
             UM_NO_UNROLL
             for (uint32_t slot = um_thread(); fills && slot <= row.last_slot; slot += LANES)
                 shared->sums[slot] = um_zero();

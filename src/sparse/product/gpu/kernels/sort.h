@@ -9,7 +9,8 @@
 
 #include "sparse/product/gpu/kernels/spgemm.h"
 
-enum { OWN = UM_THREAD_PRODUCTS(UM_NUMBER_BYTES), ROOM = OWN * THREADS, RANK_BITS = 12 };
+enum { OWN = UM_THREAD_PRODUCTS(UM_TARGET, UM_NUMBER_BYTES), ROOM = OWN * THREADS, RANK_BITS = 12 };
+enum { RUN = 8 }; /* terms of a long sum that are loaded at once */
 
 typedef struct __attribute__((aligned(8))) {
     uint32_t shift; /* from a slot to its place in b */
@@ -25,7 +26,8 @@ typedef struct {
             uint32_t keys[ROOM];
         } sorted;
     } as;
-    uint16_t ranks[ROOM + 8]; /* of each word of a bitmap; at last, of each sorted product's key */
+    uint16_t
+        ranks[ROOM + RUN]; /* of each word of a bitmap; at last, of each sorted product's key */
     uint32_t list_starts[ROOM / 32];
     uint32_t scratch[THREADS];
 } sort_shared;
@@ -124,7 +126,7 @@ typedef struct {
     int bitmap;         /* the one that is clear */
 } ranking;
 
-/* Refines the ranks by bits [lowest, lowest + bits) of `digits`, which are at least one. */
+/* Refines the ranks by bits [lowest, lowest + bits) of `digits`. */
 UM_INLINE void refine(UM_LDS sort_shared *shared, products *own, const uint32_t *digits, int lowest,
                       int bits, ranking *now) {
     do {
@@ -168,7 +170,7 @@ UM_INLINE void finish_sort(UM_LDS sort_shared *shared, products *own, int tag_bi
     UM_UNROLL
     for (int i = 0; i < OWN; i++)
         own->tags[i] = own->tags[i] << RANK_BITS | own->ranks[i];
-    if (now.distinct < own->count)
+    if (now.distinct < own->count || !UM_COPIES_BARRIERS) /* a barrier under a branch is copied */
         refine(shared, own, own->tags, RANK_BITS, tag_bits, &now);
     um_barrier();
     UM_UNROLL
@@ -177,8 +179,8 @@ UM_INLINE void finish_sort(UM_LDS sort_shared *shared, products *own, int tag_bi
         shared->as.sorted.keys[own->ranks[i]] = own->keys[i];
         shared->ranks[own->ranks[i]] = own->tags[i] % (1 << RANK_BITS);
     }
-    if (um_thread() == 0)
-        shared->ranks[own->count] = 0xffff;
+    if (um_thread() < RUN)
+        shared->ranks[own->count + um_thread()] = 0xffff;
     um_barrier();
 }
 
@@ -188,9 +190,18 @@ UM_INLINE bool starts_sum(const UM_LDS sort_shared *shared, const products *own,
 
 UM_INLINE um_number add_terms(const UM_LDS sort_shared *shared, uint32_t slot, um_number sum) {
     const uint16_t rank = shared->ranks[slot];
-    do
+    sum = um_plus(sum, shared->as.sorted.terms[slot++]);
+    if (shared->ranks[slot] != rank)
+        return sum;
+    UM_NO_UNROLL
+    for (; shared->ranks[slot + RUN - 1] == rank; slot += RUN) {
+        UM_UNROLL
+        for (int i = 0; i < RUN; i++)
+            sum = um_plus(sum, shared->as.sorted.terms[slot + i]);
+    }
+    UM_NO_UNROLL
+    for (; shared->ranks[slot] == rank; slot++)
         sum = um_plus(sum, shared->as.sorted.terms[slot]);
-    while (shared->ranks[++slot] == rank);
     return sum;
 }
 

@@ -27,10 +27,12 @@ enum {
 };
 
 #define UM_MERGE_TURN(value_bytes) ((value_bytes) == 4 ? 16 : 8)
-#define UM_THREAD_PRODUCTS(value_bytes) ((value_bytes) == 16 ? 4 : 8)
+/* OpenCL's CPU compilers take minutes over 8. */
+#define UM_THREAD_PRODUCTS(target, value_bytes)                                                    \
+    ((value_bytes) == 16 || (target) == UM_TARGET_OPENCL ? 4 : 8)
 #define UM_PIECE_THREADS(target) ((target) == UM_TARGET_SM90 ? 512 : 256)
 #define UM_PIECE_WINDOW(target)                                                                    \
-    (1 << ((target) == UM_TARGET_SM90 ? 19 : (target) == UM_TARGET_OPENCL ? 14 : 17))
+    (1 << ((target) == UM_TARGET_SM90 ? 19 : (target) == UM_TARGET_OPENCL ? 16 : 17))
 
 /* Shared memory. Each kernel's file checks its own. */
 #define UM_PLAN_BYTES (24 * UM_SPGEMM_TILE + 64)
@@ -39,12 +41,12 @@ enum {
 #define UM_HASH_BYTES(value_bytes)                                                                 \
     ((UM_HASH_SLOTS + UM_HASH_THREADS) * (value_bytes) + 4 * UM_HASH_SLOTS + 8 * UM_HASH_THREADS + \
      6 * UM_HASH_COLUMNS + 32)
-#define UM_SORT_BYTES(threads, value_bytes)                                                        \
-    ((threads) * (UM_THREAD_PRODUCTS(value_bytes) * ((value_bytes) + 6) + 5) + 16)
-#define UM_BATCH_BYTES(value_bytes)                                                                \
-    (UM_SORT_BYTES(UM_BATCH_THREADS, value_bytes) + 4 * UM_SPGEMM_TILE + 32)
+#define UM_SORT_BYTES(target, threads, value_bytes)                                                \
+    ((threads) * (UM_THREAD_PRODUCTS(target, value_bytes) * ((value_bytes) + 6) + 5) + 16)
+#define UM_BATCH_BYTES(target, value_bytes)                                                        \
+    (UM_SORT_BYTES(target, UM_BATCH_THREADS, value_bytes) + 4 * UM_SPGEMM_TILE + 32)
 #define UM_PIECE_BYTES(target, value_bytes)                                                        \
-    (UM_SORT_BYTES(UM_PIECE_THREADS(target), value_bytes) + UM_PIECE_WINDOW(target) / 8 +          \
+    (UM_SORT_BYTES(target, UM_PIECE_THREADS(target), value_bytes) + UM_PIECE_WINDOW(target) / 8 +  \
      UM_PIECE_WINDOW(target) / UM_WINDOW_GROUP * 4 + 16)
 
 typedef struct {

@@ -15,7 +15,7 @@ typedef struct {
     uint32_t lowest, highest, tag_bits;
 } batch_shared;
 
-CHECK_SHARED(batch_shared, UM_BATCH_BYTES(UM_NUMBER_BYTES));
+CHECK_SHARED(batch_shared, UM_BATCH_BYTES(UM_TARGET, UM_NUMBER_BYTES));
 
 /* Returns the count of products. */
 UM_INLINE uint32_t stage_batch(const spgemm *all, UM_LDS batch_shared *shared, um_span rows,

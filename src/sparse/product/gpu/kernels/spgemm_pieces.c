@@ -137,62 +137,80 @@ UM_INLINE void use_products(const spgemm *all, UM_LDS piece_shared *shared, stre
             if (!(*word >> own.keys[i] % 32 & 1))
                 um_shared_atomic_or(word, 1u << own.keys[i] % 32);
         }
-    } else {
+    }
+    if (now->pass != MARKING || !UM_COPIES_BARRIERS) { /* a barrier under a branch is copied */
         ranking ranked = {1, {0, 0}, 0};
         rank_by_keys(&shared->sort, &own, now->last_key, &ranked);
         now->length = now->pass == AT_ONCE ? ranked.distinct : now->length;
-        if (fills) {
+        if (fills)
             finish_sort(&shared->sort, &own, bits_in(um_min_u32(last_tag, ROOM - 1)), ranked);
+        if (fills && now->pass != MARKING)
             store_sums(all, shared, now, &own);
-        }
     }
     um_global_barrier();
+}
+
+/* How far a pass has come. */
+typedef struct {
+    uint32_t entry; /* the first of the block's lists in hand */
+    uint32_t done;  /* of their products */
+    bool is_full;   /* the room, so that some of those wait */
+    um_span parts[UM_THREAD_LISTS];
+} progress;
+
+/* Returns how many products it has staged. */
+UM_INLINE uint32_t stage_roomful(const spgemm *all, UM_LDS piece_shared *shared, const stretch *now,
+                                 progress *at) {
+    uint32_t staged = 0;
+    do {
+        const uint32_t entry = at->entry + UM_THREAD_LISTS * um_thread();
+        if (!at->is_full)
+            find_parts(all, shared, now, entry, at->parts);
+        uint32_t own = 0, found;
+        UM_UNROLL
+        for (int i = 0; i < UM_THREAD_LISTS; i++)
+            own += at->parts[i].end - at->parts[i].first;
+        uint32_t start = um_block_prefix_sum(own, THREADS, shared->sort.scratch, &found);
+        const uint32_t end = at->done + um_min_u32(found - at->done, ROOM - staged);
+        UM_UNROLL
+        for (int i = 0; i < UM_THREAD_LISTS; i++) {
+            const um_span part = at->parts[i];
+            const uint32_t from = larger(start, at->done), next = start + part.end - part.first;
+            const um_span slots = {staged + from - at->done,
+                                   staged + larger(from, um_min_u32(next, end)) - at->done};
+            stage_list(&shared->sort, slots, part.first + from - start, entry + i);
+            start = next;
+        }
+        staged += end - at->done;
+        at->is_full = end < found;
+        at->done = at->is_full ? end : 0;
+        at->entry += at->is_full ? 0 : UM_THREAD_LISTS * THREADS;
+    } while (!at->is_full && at->entry < now->entries.end);
+    return staged;
 }
 
 /* Returns the count of products. AT_ONCE it gives up when they are too many, and writes nothing. */
 UM_INLINE uint32_t pass_over_lists(const spgemm *all, UM_LDS piece_shared *shared, stretch *now,
                                    bool fills) {
-    uint32_t count = 0, staged = 0;
-    for (uint32_t first = now->entries.first; first < now->entries.end;) {
-        const uint32_t entry = first + UM_THREAD_LISTS * um_thread();
-        um_span parts[UM_THREAD_LISTS];
-        find_parts(all, shared, now, entry, parts);
-        uint32_t own = 0, found, done = 0;
-        UM_UNROLL
-        for (int i = 0; i < UM_THREAD_LISTS; i++)
-            own += parts[i].end - parts[i].first;
-        const uint32_t before = um_block_prefix_sum(own, THREADS, shared->sort.scratch, &found);
-        first += UM_THREAD_LISTS * THREADS;
-        count += found;
-        if (now->pass == AT_ONCE && count > ROOM)
-            break;
-        do {
-            const uint32_t end = done + um_min_u32(found - done, ROOM - staged);
-            uint32_t start = before;
-            UM_UNROLL
-            for (int i = 0; i < UM_THREAD_LISTS; i++) {
-                const uint32_t from = larger(start, done),
-                               next = start + parts[i].end - parts[i].first;
-                const um_span slots = {staged + from - done,
-                                       staged + larger(from, um_min_u32(next, end)) - done};
-                stage_list(&shared->sort, slots, parts[i].first + from - start, entry + i);
-                start = next;
-            }
-            staged += end - done;
-            done = end;
-            if (done < found || (staged && first >= now->entries.end)) {
-                use_products(all, shared, now, staged, fills);
-                staged = 0;
-            }
-        } while (done < found);
-    }
+    progress at = {now->entries.first, 0, false, {{0, 0}}};
+    uint32_t count = 0;
+    do {
+        const uint32_t staged = stage_roomful(all, shared, now, &at);
+        count += staged;
+        if (!staged || (at.is_full && now->pass == AT_ONCE))
+            return count + at.is_full;
+        use_products(all, shared, now, staged, fills);
+    } while (at.is_full);
     return count;
 }
 
+UM_INLINE uint32_t marked_groups(const stretch *now) {
+    return now->pass == MARKING ? now->last_key / UM_WINDOW_GROUP + 1 : 0;
+}
+
 UM_INLINE void start_pass(UM_LDS piece_shared *shared, const stretch *now) {
-    const uint32_t groups = now->pass == MARKING ? now->last_key / UM_WINDOW_GROUP + 1 : 0;
     um_barrier();
-    for (uint32_t four = um_thread(); four < groups * GROUP_FOURS; four += THREADS)
+    for (uint32_t four = um_thread(); four < marked_groups(now) * GROUP_FOURS; four += THREADS)
         clear_four(&shared->window[four]);
     clear_lists(&shared->sort);
     if (um_thread() == 0)
@@ -202,9 +220,9 @@ UM_INLINE void start_pass(UM_LDS piece_shared *shared, const stretch *now) {
 
 /* Returns how many columns are marked. */
 UM_INLINE uint32_t rank_window(UM_LDS piece_shared *shared, const stretch *now) {
-    const uint32_t groups = now->last_key / UM_WINDOW_GROUP + 1;
-    uint32_t length = 0;
-    for (uint32_t first = 0; first < groups; first += THREADS) {
+    const uint32_t groups = marked_groups(now);
+    uint32_t length = 0, first = 0;
+    do {
         const uint32_t group = first + um_thread();
         uint32_t count = 0, total;
         for (int i = 0; i < GROUP_FOURS && group < groups; i++)
@@ -213,7 +231,8 @@ UM_INLINE uint32_t rank_window(UM_LDS piece_shared *shared, const stretch *now) 
         if (group < groups)
             shared->group_ranks[group] = length + before;
         length += total;
-    }
+        first += THREADS;
+    } while (first < groups);
     return length;
 }
 
@@ -233,8 +252,8 @@ UM_INLINE void walk_piece(const spgemm *all, UM_LDS piece_shared *shared, bool f
         now.ends_row = piece->traits & UM_PIECE_IS_LAST && now.first + width == piece->end;
         start_pass(shared, &now);
         const uint32_t count = pass_over_lists(all, shared, &now, fills);
-        if (now.pass == MARKING)
-            now.length = rank_window(shared, &now);
+        if (now.pass == MARKING || !UM_COPIES_BARRIERS)
+            now.length += rank_window(shared, &now);
         if (now.pass == AT_ONCE && count > ROOM) {
             width = larger64(width / 2, WINDOW);
             now.pass = width == WINDOW ? MARKING : AT_ONCE;

@@ -217,7 +217,7 @@ UM_INLINE void choose_parts(const spgemm *all, int64_t lists, int64_t width,
     const int64_t sorts = products <= room ? 1 : products / (room - room / 8) + 1;
     const int64_t windows = (width - 1) / UM_PIECE_WINDOW(UM_TARGET) + 1;
     const bool is_sorted = sorts <= 2 * windows || (lists <= room / 8 && sorts <= MOST_PARTS);
-    const int64_t shares = um_min64(um_min64(sorts / 8, products / (2 * lists)), MOST_SHARES);
+    const int64_t shares = um_min64(um_min64(sorts / 4, products / lists), MOST_SHARES);
     const int64_t wanted = is_sorted ? sorts : larger64(shares, windows);
     uint32_t parts = larger((uint32_t)um_min64(um_min64(wanted, width), MOST_PARTS), 1);
     UM_GLOBAL uint32_t *spent = &totals(all)->spare_pieces;
