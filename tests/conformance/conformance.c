@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "suite.h"
+#include "sparse_matrix.h"
 
 enum { EXIT_SKIPPED = 77 };
 
@@ -99,6 +99,7 @@ int um_conformance_main(int argc, char **argv) {
     test_sparse_product(&suite);
     test_sparse_solve(&suite);
     test_sparse_factor(&suite);
+    free_last_analysis();
 
     if (!suite.passed && !suite.failed)
         printf("no test matches \"%s\"\n", suite.filter);

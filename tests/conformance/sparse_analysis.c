@@ -45,13 +45,18 @@ static um_status make(analyzer analyze, const test_case *test, const um_tensor *
     return status;
 }
 
+void free_last_analysis(void) {
+    um_memory_free(held.device, held.analysis.memory);
+    held.analysis.memory = NULL;
+}
+
 um_status analysis_for_run(analyzer analyze, const test_case *test, const um_tensor *tensors,
                            const um_call *call, const um_plan *plan,
                            const um_sparse_analysis **analysis) {
     um_status status = UM_OK;
     if (!held.awaits_run || held.tensors != tensors || held.kernel != call->kernel ||
         strcmp(held.case_name, test->name) != 0) {
-        um_memory_free(held.device, held.analysis.memory);
+        free_last_analysis();
         memcpy(held.case_name, test->name, sizeof held.case_name);
         held.tensors = tensors;
         held.kernel = call->kernel;

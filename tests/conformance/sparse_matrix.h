@@ -166,5 +166,6 @@ typedef um_status (*analyzer)(const test_case *test, const um_tensor *tensors,
 um_status analysis_for_run(analyzer analyze, const test_case *test, const um_tensor *tensors,
                            const um_call *call, const um_plan *plan,
                            const um_sparse_analysis **analysis);
+void free_last_analysis(void);
 
 #endif

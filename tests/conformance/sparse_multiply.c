@@ -108,6 +108,8 @@ static void run(test_suite *suite, matrix_spec spec, int64_t n, matrix_layout la
     random_source random = random_seeded(test.name);
     const bool exact = !(spec.traits & RANDOM);
     host_matrix a = matrix_new(spec, layout.dtype, &random);
+    for (int64_t i = 150; i < a.count && spec.pattern == PATTERN_BANDED; i += 701)
+        a.entries[i].column /= 2; /* so that a row only nearly repeats the one before */
     own.a = matrix_store(&test, A, &a, layout);
     test.operands[X] = dense_random("x", ROLE_INPUT, layout.dtype, a.columns, n, exact, &random);
     test.operands[Y] = dense_random("y", own.beta == 0 ? ROLE_OUTPUT : ROLE_IN_OUT, layout.dtype,

@@ -10,7 +10,6 @@
 enum { GROUP = UM_ROW_GROUP };
 enum { IS_DIAGONAL = 1, FOLLOWS_ON = 2 /* from the row before the group, too */ };
 
-typedef uint32_t narrow_indices __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint64_t wide_indices __attribute__((vector_size(VECTOR_BYTES)));
 
 /* Whether array[i + distance] is array[i] + step for all i in [first, end), a vector or more. */
@@ -23,9 +22,8 @@ UM_INLINE bool steps_by(const int32_t *array, bool wide, int64_t first, int64_t 
         wide_indices these, later;
         memcpy(&these, from, sizeof these);
         memcpy(&later, from + distance * bytes, sizeof later);
-        faults |=
-            wide ? later - these - (uint64_t)step
-                 : (wide_indices)((narrow_indices)later - (narrow_indices)these - (uint32_t)step);
+        faults |= wide ? later - these - (uint64_t)step
+                       : (wide_indices)((words)later - (words)these - (uint32_t)step);
     }
     return is_clear((vector)faults);
 }

@@ -22,9 +22,7 @@ UM_INLINE um_number total(vector v) {
 #endif
 
 UM_INLINE vector load_first(const um_number *from, int64_t count) {
-    static const _Alignas(64) int32_t masks[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
-    const __m256i mask = _mm256_loadu_si256((const void *)(masks + 8 - count * UM_NUMBER_WORDS));
-    return (vector)_mm256_maskload_ps((const float *)from, mask);
+    return (vector)_mm256_maskload_ps((const float *)from, (__m256i)mask_of_first(count));
 }
 
 UM_INLINE void load_columns(const um_number *from, int64_t stride, vector columns[CHUNK]) {

@@ -23,24 +23,28 @@ UM_INLINE vector gather(const um_number *array, const int32_t *indices, bool wid
     return v;
 }
 
-UM_INLINE um_number row_sum(const product *p, int64_t entry, int64_t end, bool fetches_x) {
-    um_number sum = um_zero();
-    if (entry + WIDTH <= end) {
-        vector sums = {0};
-        for (; entry + WIDTH <= end; entry += WIDTH) {
-            fetch_entries(p, entry);
-            UM_UNROLL
-            for (int i = 0; i < WIDTH; i++)
-                if (fetches_x)
-                    __builtin_prefetch(p->x + column_at(p, entry + GATHER_AHEAD + i));
-            const vector values =
-                p->order ? gather(p->values, p->order, p->wide, entry) : load(p->values + entry);
-            sums = multiply_add(values, signs_for(p->conjugates_values),
-                                gather(p->x, p->indices, p->wide, entry), sums);
-        }
-        sum = total(sums);
-    }
+UM_INLINE vector add_terms(const product *p, int64_t entry, bool fetches_x, vector sums) {
     fetch_entries(p, entry);
+    UM_UNROLL
+    for (int i = 0; i < WIDTH; i++)
+        if (fetches_x)
+            __builtin_prefetch(p->x + column_at(p, entry + GATHER_AHEAD + i));
+    const vector values =
+        p->order ? gather(p->values, p->order, p->wide, entry) : load(p->values + entry);
+    return multiply_add(values, signs_for(p->conjugates_values),
+                        gather(p->x, p->indices, p->wide, entry), sums);
+}
+
+/* Where vectors are long, a row's last one runs on into the next rows and is masked, since that
+ * costs less than a mispredicted loop. */
+UM_INLINE um_number row_sum(const product *p, int64_t entry, int64_t end, bool fetches_x) {
+    const bool runs_on = WIDTH > 4 && end - entry > 2;
+    vector sums = {0};
+    for (; entry + WIDTH <= end; entry += WIDTH)
+        sums = add_terms(p, entry, fetches_x, sums);
+    if (runs_on && entry < end && entry + WIDTH <= p->entries)
+        return total(sums + first_of(add_terms(p, entry, fetches_x, (vector){0}), end - entry));
+    um_number sum = total(sums);
     for (; entry < end; entry++) {
         if (fetches_x)
             __builtin_prefetch(p->x + column_at(p, entry + GATHER_AHEAD));
@@ -51,7 +55,7 @@ UM_INLINE um_number row_sum(const product *p, int64_t entry, int64_t end, bool f
 }
 
 UM_INLINE void vector_rows(product p, int64_t first_row, int64_t end_row) {
-    const bool fetches_x = is_scattered(&p, first_row, end_row, GATHER_AHEAD);
+    const bool fetches_x = is_scattered(&p, first_row, end_row, GATHER_AHEAD + WIDTH);
     for (int64_t row = first_row; row < end_row;) {
         const int64_t end = um_min((row | (GROUP - 1)) + 1, end_row);
         if (!p.order && end - row == GROUP && group_has(&p, row, IS_DIAGONAL))

@@ -21,6 +21,7 @@ enum {
 };
 
 typedef um_real vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
 
 UM_INLINE vector fused(vector a, vector b, vector c);
 /* The first `count` numbers, from 0 to WIDTH, and zeros. It touches no others. */
@@ -42,6 +43,18 @@ UM_INLINE vector load(const um_number *from) {
 }
 
 UM_INLINE void store(um_number *to, vector v) { memcpy(to, &v, sizeof v); }
+
+/* All ones over the first `count` numbers, from 0 to WIDTH. */
+UM_INLINE words mask_of_first(int64_t count) {
+    static const _Alignas(64) int32_t masks[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    words mask;
+    memcpy(&mask, masks + 8 - count * UM_NUMBER_WORDS, sizeof mask);
+    return mask;
+}
+
+UM_INLINE vector first_of(vector v, int64_t count) {
+    return (vector)((words)v & mask_of_first(count));
+}
 
 UM_INLINE vector splat(um_real value) { return value - (vector){0}; }
 
