@@ -35,8 +35,10 @@ def test_a_column_past_two_billion_survives(device):
 
 
 @pytest.mark.large
-def test_over_two_billion_entries(device):
-    entries, rows = 2**31 + 2**20, 2**10
+@pytest.mark.cuda
+def test_over_two_billion_entries():
+    """Its arrays take 26 GB."""
+    entries, rows, device = 2**31 + 2**20, 2**10, "cuda"
     data = torch.ones(entries, device=device)
     indices = torch.zeros(entries, dtype=torch.int64, device=device)
     pointers = torch.arange(rows + 1, device=device) * (entries // rows)

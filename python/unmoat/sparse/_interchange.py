@@ -129,18 +129,13 @@ def to_torch(a: Matrix) -> Any:
         return from_dlpack(array).contiguous()
 
     outer, inner, values = map(lend, a.arrays)
-    if a.format == "coo":
-        indices = torch.stack((outer, inner)).long()
-        return torch.sparse_coo_tensor(indices, values, a.shape, check_invariants=False)
-    layout = torch.sparse_csr if a.format == "csr" else torch.sparse_csc
+    options = {"device": values.device, "check_invariants": False}
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sparse CS. tensor support is in beta")
+        warnings.filterwarnings("ignore", "Sparse (CS. tensor support is in beta|invariant checks)")
+        if a.format == "coo":
+            indices = torch.stack((outer, inner)).long()
+            return torch.sparse_coo_tensor(indices, values, a.shape, **options)
+        layout = torch.sparse_csr if a.format == "csr" else torch.sparse_csc
         return torch.sparse_compressed_tensor(
-            outer,
-            inner,
-            values,
-            a.shape,
-            layout=layout,
-            device=values.device,
-            check_invariants=False,
+            outer, inner, values, a.shape, layout=layout, **options
         )
