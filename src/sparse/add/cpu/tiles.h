@@ -14,8 +14,13 @@ UM_INLINE um_status um_add_each_tile(const um_add_merge *merge, um_range_task ta
     return UM_OK;
 }
 
+/* Unlike um_buffer_pointer it has no branch for absence, which analysers would follow. */
+UM_INLINE const int32_t *um_add_indices(um_buffer array) {
+    return (const int32_t *)((uintptr_t)array.base + (uintptr_t)array.offset_bytes);
+}
+
 UM_INLINE um_add_side um_add_side_of(const um_rows *rows) {
-    return (um_add_side){um_buffer_pointer(rows->pointers), um_buffer_pointer(rows->indices)};
+    return (um_add_side){um_add_indices(rows->pointers), um_add_indices(rows->indices)};
 }
 
 #endif

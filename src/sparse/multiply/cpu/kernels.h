@@ -34,7 +34,7 @@ extern const um_sparse_loops UM_EACH_TYPED(um_sparse_avx2), UM_EACH_TYPED(um_spa
 int64_t um_sparse_multiply_cpu_analysis_bytes(const um_job *job);
 /* These take as their variant the loops of the four dtypes. */
 int64_t um_sparse_multiply_cpu_workspace(const um_job *job);
-um_status um_sparse_multiply_cpu(const um_job *job);
-um_status um_sparse_sample_cpu(const um_job *job);
+um_status um_sparse_multiply_cpu(const um_job *base);
+um_status um_sparse_sample_cpu(const um_job *base);
 
 #endif

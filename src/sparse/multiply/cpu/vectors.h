@@ -16,7 +16,7 @@ enum {
     PARTS = 1 + UM_IS_COMPLEX,
     WIDTH = VECTOR_BYTES / UM_NUMBER_BYTES, /* numbers to a vector */
     LANES = WIDTH * PARTS,
-    CHUNK = 16 / UM_NUMBER_BYTES,
+    CHUNK = 4 / UM_NUMBER_WORDS, /* numbers to 16 bytes */
     LINE_BYTES = 64
 };
 
