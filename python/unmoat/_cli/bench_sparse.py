@@ -18,8 +18,8 @@ from unmoat._cli.sparse.measuring import Contest
 
 _PEERS: dict[str, Any] = {"cusparse": CuSparse, "mkl": Mkl, "scipy": SciPy}
 _USUAL_PEERS = {"cuda": ["cusparse"], "cpu": ["mkl", "scipy"]}
-_ENTRIES = {"cuda": 1 << 26, "cpu": 1 << 24}
-_ENTRY_BYTES, _CACHE_MULTIPLE = 8, 4
+_ENTRIES = {"cuda": 1 << 26, "cpu": 1 << 25}
+_ENTRY_BYTES = 8
 _GROWING = ("spmv", "spmm", "spgemm", "add", "transpose")
 _GROWTH, _GROWTH_START = 10, 0.2  # the smaller size is this share of the usual one
 
@@ -103,8 +103,12 @@ def _start(arguments: argparse.Namespace) -> tuple[Benchmark, Contest]:
 def run(arguments: argparse.Namespace) -> int:
     bench, contest = _start(arguments)
     report = bench.report
-    beyond_cache = _CACHE_MULTIPLE * report["device"]["cache_bytes"] // _ENTRY_BYTES
-    entries = arguments.entries or max(_ENTRIES[bench.device.type], beyond_cache)
+    # Not scaled to the cache: a virtual machine may report that of its whole host.
+    entries = arguments.entries or _ENTRIES[bench.device.type]
+    bench.say(
+        f"SpMV's matrices take {entries * _ENTRY_BYTES / 1e6:.0f} MB (--entries {entries}); the "
+        f"device reports {report['device']['cache_bytes'] / 1e6:.0f} MB of cache."
+    )
     growing = [name for name in arguments.operations if name in _GROWING]
     for section, say_heading, measure, operations in (
         ("speed", _say_speed_heading, _speed, arguments.operations),
