@@ -249,9 +249,9 @@ static const product_case layout_cases[] = {
 /* Between them they reach every way of adding up a row. */
 static const product_case way_cases[] = {
     {PATTERN_STENCIL, 400, 400, 0, PATTERN_STENCIL, 400},
-    {PATTERN_BANDED, 40, 40, 9, PATTERN_BANDED, 70, 30, 0, 3}, /* merged in several turns */
-    {PATTERN_BANDED, 12, 60, 70, PATTERN_BANDED, 99, 45},      /* hashed */
-    {PATTERN_BANDED, 3, 9, 4, PATTERN_DENSE, 512},             /* as wide as the table */
+    {PATTERN_BANDED, 40, 40, 9, PATTERN_BANDED, 70, 30},  /* merged in several turns */
+    {PATTERN_BANDED, 12, 60, 70, PATTERN_BANDED, 99, 45}, /* hashed */
+    {PATTERN_BANDED, 3, 9, 4, PATTERN_DENSE, 512},        /* as wide as the table */
     {PATTERN_BANDED, 12, 60, 70, PATTERN_BANDED, 99, 45, 0, 5},
     {PATTERN_BANDED, 9, 20, 12, PATTERN_UNIFORM, 5000, 24}, /* and nearly too many columns */
     {PATTERN_BANDED, 5, 9, 4, PATTERN_DENSE, 400, 0, 0, 1}, /* and too many */

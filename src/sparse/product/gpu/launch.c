@@ -61,6 +61,7 @@ typedef struct {
     const um_spgemm_job *job;
     const um_factors *factors;
     um_buffer scratch;
+    int32_t target;
     um_spgemm_args args;
     um_spgemm_totals totals;
 } launcher;
@@ -73,6 +74,7 @@ static launcher launcher_for(const um_spgemm_job *job, const um_factors *factors
         .job = job,
         .factors = factors,
         .scratch = scratch,
+        .target = target,
         .args = {.rows = job->a.rows,
                  .columns = job->b.columns,
                  .index_words = factors->a.index_dtype == UM_I64 ? 2 : 1,
@@ -115,7 +117,7 @@ static um_status run_hashed(const launcher *with) {
                   with->job->fills ? UM_TYPED_NAME("um_spgemm_fill_hashed", dtype)
                                    : "um_spgemm_count_hashed",
                   (int64_t)with->totals.hashed_tiles * (UM_SPGEMM_TILE / UM_HASH_BLOCK_ROWS),
-                  UM_HASH_THREADS, UM_HASH_BYTES(bytes));
+                  UM_HASH_THREADS(with->target), UM_HASH_BYTES(with->target, bytes));
 }
 
 static um_status run_batches(const launcher *with) {
@@ -123,19 +125,17 @@ static um_status run_batches(const launcher *with) {
     return launch(with, UM_TYPED_NAME("spgemm_batches", dtype),
                   with->job->fills ? UM_TYPED_NAME("um_spgemm_fill_batches", dtype)
                                    : "um_spgemm_count_batches",
-                  with->totals.batches, UM_BATCH_THREADS,
-                  UM_BATCH_BYTES(with->job->base.context->target, bytes));
+                  with->totals.batches, UM_BATCH_THREADS, UM_BATCH_BYTES(with->target, bytes));
 }
 
 static um_status run_pieces(launcher *with) {
     with->args.slow_pieces = with->totals.slow_pieces;
     with->args.pieces = with->totals.slow_pieces + with->totals.quick_pieces;
     const int32_t dtype = kernel_dtype(with), bytes = (int32_t)um_dtype_bytes(dtype);
-    const int32_t target = with->job->base.context->target;
-    return launch(with, UM_TYPED_NAME("spgemm_pieces", dtype),
-                  with->job->fills ? UM_TYPED_NAME("um_spgemm_fill_pieces", dtype)
-                                   : "um_spgemm_count_pieces",
-                  with->args.pieces, UM_PIECE_THREADS(target), UM_PIECE_BYTES(target, bytes));
+    return launch(
+        with, UM_TYPED_NAME("spgemm_pieces", dtype),
+        with->job->fills ? UM_TYPED_NAME("um_spgemm_fill_pieces", dtype) : "um_spgemm_count_pieces",
+        with->args.pieces, UM_PIECE_THREADS(with->target), UM_PIECE_BYTES(with->target, bytes));
 }
 
 static um_buffer totals_buffer(const launcher *with) {

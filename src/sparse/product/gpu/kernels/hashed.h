@@ -7,7 +7,11 @@
 #include "sparse/product/gpu/kernels/spgemm.h"
 
 /* Loads run STEPS ahead, for whose new columns the table always has room. */
-enum { LANES = UM_HASH_THREADS, STEPS = (UM_HASH_SLOTS - UM_HASH_COLUMNS) / LANES, RANKED = 2 };
+enum {
+    LANES = UM_HASH_THREADS(UM_TARGET),
+    STEPS = (UM_HASH_SLOTS - UM_HASH_COLUMNS) / LANES,
+    RANKED = 2
+};
 
 typedef struct {
     um_u32x4 table[UM_HASH_SLOTS / 4];
@@ -18,7 +22,7 @@ typedef struct {
     um_number factors[LANES], sums[UM_HASH_SLOTS];
 } hash_shared;
 
-CHECK_SHARED(hash_shared, UM_HASH_BYTES(UM_NUMBER_BYTES));
+CHECK_SHARED(hash_shared, UM_HASH_BYTES(UM_TARGET, UM_NUMBER_BYTES));
 
 typedef struct {
     um_span entries;
@@ -167,17 +171,17 @@ UM_INLINE void store_hashed(const spgemm *all, UM_LDS hash_shared *shared, int64
 UM_INLINE uint32_t finish_narrow(const spgemm *all, UM_LDS hash_shared *shared,
                                  const hashed_row *row) {
     UM_LDS uint32_t *bitmap = words_of(shared->found);
-    const uint32_t thread = um_thread(), bit = 1u << thread;
+    const uint32_t thread = um_thread(), bit = 1u << thread % 32;
     uint32_t length = 0;
     UM_NO_UNROLL
-    for (uint32_t word = 0; word <= row->last_slot / LANES; word++)
-        if (words_of(shared->table)[word * LANES + thread] != NO_COLUMN)
-            um_shared_atomic_or(&bitmap[word], bit);
+    for (uint32_t first = 0; first <= row->last_slot; first += LANES)
+        if (words_of(shared->table)[first + thread] != NO_COLUMN)
+            um_shared_atomic_or(&bitmap[first / 32 + (LANES > 32 ? thread / 32 : 0)], bit);
     um_barrier();
     UM_NO_UNROLL
-    for (uint32_t word = 0; word <= row->last_slot / LANES; word++) {
-        const uint32_t bits = bitmap[word], slot = word * LANES + thread;
-        if (row->fills && bits & bit)
+    for (uint32_t word = 0; word <= row->last_slot / 32; word++) {
+        const uint32_t bits = bitmap[word], slot = word * 32 + thread;
+        if (row->fills && thread < 32 && bits & bit)
             store_entry(all, row->place + length + um_count_bits(bits & (bit - 1)),
                         row->lowest + slot, shared->sums[slot]);
         length += um_count_bits(bits);

@@ -1,7 +1,7 @@
 /* What the host and SpGEMM's kernels share. Rows come in *tiles*, and each tile goes one way:
  *
  *   merged    neighbours read neighbouring lists, a few short ones: a thread to a row
- *   hashed    the same with longer lists, and few columns in the result: 32 threads to a row
+ *   hashed    the same with longer lists, and few columns in the result: a wave to a row
  *   batched   the rest. A block sorts the products of a *batch* of rows. A row too long for that is
  *             cut by columns into *pieces*, a block to each */
 #ifndef UM_SPARSE_PRODUCT_GPU_KERNELS_SPGEMM_ARGS_H
@@ -16,7 +16,6 @@ enum {
     UM_SPGEMM_TILE = 256,
     UM_MERGE_THREADS = 128,
     UM_MERGE_LISTS = 9,
-    UM_HASH_THREADS = 32,
     UM_HASH_BLOCK_ROWS = 8,
     UM_HASH_SLOTS = 512,
     UM_HASH_COLUMNS = 384,
@@ -26,6 +25,7 @@ enum {
     UM_WINDOW_GROUP = 512 /* columns to a stored rank */
 };
 
+#define UM_HASH_THREADS(target) (UM_TARGET_IS_CDNA(target) ? 64 : 32)
 #define UM_MERGE_TURN(value_bytes) ((value_bytes) == 4 ? 16 : 8)
 /* OpenCL's CPU compilers take minutes over 8. */
 #define UM_THREAD_PRODUCTS(target, value_bytes)                                                    \
@@ -38,8 +38,8 @@ enum {
 #define UM_PLAN_BYTES (24 * UM_SPGEMM_TILE + 64)
 #define UM_MERGE_BYTES(value_bytes)                                                                \
     (UM_MERGE_THREADS * ((UM_MERGE_TURN(value_bytes) + 1) * ((value_bytes) + 4) + 8) + 32)
-#define UM_HASH_BYTES(value_bytes)                                                                 \
-    ((UM_HASH_SLOTS + UM_HASH_THREADS) * (value_bytes) + 4 * UM_HASH_SLOTS + 8 * UM_HASH_THREADS + \
+#define UM_HASH_BYTES(target, value_bytes)                                                         \
+    (UM_HASH_SLOTS * ((value_bytes) + 4) + UM_HASH_THREADS(target) * ((value_bytes) + 8) +         \
      6 * UM_HASH_COLUMNS + 32)
 #define UM_SORT_BYTES(target, threads, value_bytes)                                                \
     ((threads) * (UM_THREAD_PRODUCTS(target, value_bytes) * ((value_bytes) + 6) + 5) + 16)

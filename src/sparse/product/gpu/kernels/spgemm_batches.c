@@ -17,7 +17,7 @@ typedef struct {
 
 CHECK_SHARED(batch_shared, UM_BATCH_BYTES(UM_TARGET, UM_NUMBER_BYTES));
 
-/* Returns the count of products. */
+/* Returns the count of products, which is not 0. */
 UM_INLINE uint32_t stage_batch(const spgemm *all, UM_LDS batch_shared *shared, um_span rows,
                                um_span entries) {
     const uint32_t thread = um_thread(), first = entries.first + UM_THREAD_LISTS * thread;
@@ -103,11 +103,6 @@ UM_INLINE void sort_batch(const spgemm *all, UM_LDS batch_shared *shared, bool f
         row_count, {um_min_u32(thread, row_count), um_min_u32(thread + 1, row_count)}, 0};
     products own;
     own.count = stage_batch(all, shared, rows, entries);
-    if (!own.count) {
-        if (!fills && thread < row_count)
-            out_pointers(all)[rows.first + thread] = 0;
-        return;
-    }
     load_products(all, &shared->sort, entries.first, FIELD, &own, fills);
     find_span(shared, &own);
     const uint32_t lowest = shared->lowest;

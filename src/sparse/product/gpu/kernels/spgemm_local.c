@@ -70,13 +70,13 @@ UM_TYPED(um_spgemm_fill_merged)(SPGEMM_PARAMETERS) {
     } while (done < shared->longest);
 }
 
-UM_KERNEL(UM_HASH_THREADS, 16) UM_TYPED(um_spgemm_fill_hashed)(SPGEMM_PARAMETERS) {
+UM_KERNEL(LANES, 16) UM_TYPED(um_spgemm_fill_hashed)(SPGEMM_PARAMETERS) {
     const spgemm given = GIVEN_SPGEMM;
     hash_block(&given, (UM_LDS hash_shared *)UM_GIVEN_SHARED, true);
 }
 
 #if HAS_COUNTS
-UM_KERNEL(UM_HASH_THREADS, 16) um_spgemm_count_hashed(SPGEMM_PARAMETERS) {
+UM_KERNEL(LANES, 16) um_spgemm_count_hashed(SPGEMM_PARAMETERS) {
     const spgemm given = GIVEN_SPGEMM;
     hash_block(&given, (UM_LDS hash_shared *)UM_GIVEN_SHARED, false);
 }

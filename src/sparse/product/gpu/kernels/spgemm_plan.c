@@ -138,13 +138,15 @@ UM_INLINE void cut_tile(const spgemm *all, uint32_t first_row, uint32_t rows,
                    row_holding(shared->products, rows + 1,
                                shared->products[thread] + all->args.batch_products));
     shared->ends[thread] = end;
+    if (thread < rows) /* which stands if its batch has no products, and so is left out */
+        out_pointers(all)[first_row + thread] = 0;
     if (thread < rows && end == thread)
         all->out_indices[um_atomic_add(&totals(all)->long_rows, 1)] = (int32_t)(first_row + thread);
     um_barrier();
     if (thread == 0) {
         uint32_t count = 0;
         for (uint32_t row = 0; row < rows; row = larger(shared->ends[row], row + 1))
-            if (shared->ends[row] > row)
+            if (shared->products[shared->ends[row]] > shared->products[row])
                 shared->firsts[count++] = row;
         shared->count = count;
         shared->place = um_atomic_add(&totals(all)->batches, count);
