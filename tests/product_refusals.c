@@ -130,6 +130,8 @@ int main(void) {
     check_result_past_32_bits();
     check_memory_ignores_columns();
     CHECK(invoke(PRODUCT, NULL) == UM_OK);
-    CHECK(memcmp(memory.values, (float[]){20, 6, 2, 1, 6, 20}, sizeof memory.values) == 0);
+    static const float wanted[] = {20, 6, 2, 1, 6, 20};
+    for (int i = 0; i < RESULT_ENTRIES; i++)
+        CHECK(memory.values[i] == wanted[i]);
     return report_checks();
 }

@@ -30,6 +30,7 @@ add_library(unmoat_conformance OBJECT
   sparse_numbers.c
   sparse_operands.c
   sparse_product.c
+  sparse_product_cases.c
   sparse_sample.c
   sparse_scale.c
   sparse_solve.c

@@ -41,8 +41,8 @@ typedef struct {
     bool fills, wide, out_wide;
     bool squares; /* a and b have one structure */
     um_cpu_rows a, b;
-    int64_t a_entries;
-    int64_t *pointers; /* the result's; in an analysis, its rows' lengths */
+    int64_t entries_end; /* of a, in a thread's own copy: where its rows end */
+    int64_t *pointers;   /* the result's; in an analysis, its rows' lengths */
     int32_t *out_indices;
     void *out_values;
     /* Whether a row of b repeats, and whether a row of a and all its lists do. Only an analysis

@@ -49,7 +49,7 @@ UM_INLINE void add_run(um_number *restrict sums, um_number factor, const um_numb
 
 /* Lists may lie anywhere, and finding one takes two loads in turn. */
 UM_INLINE void prefetch_lists(const um_spgemm_cpu *all, bool fills, bool wide, int64_t entry) {
-    if (entry + 2 * LOOKAHEAD >= all->a_entries)
+    if (entry + 2 * LOOKAHEAD >= all->entries_end)
         return;
     const int64_t farther = um_index_at(all->a.indices, wide, entry + 2 * LOOKAHEAD);
     __builtin_prefetch(all->b.pointers + (farther << wide));

@@ -48,8 +48,15 @@ UM_INLINE int64_t add_row(const um_spgemm_cpu *all, um_spgemm_room *room, bool f
     return add_in_windows(all, &own, fills, wide, &row);
 }
 
+/* No store can change a copy, so its members stay in registers. */
+UM_INLINE um_spgemm_cpu own_copy(const um_spgemm_cpu *shared, int64_t end) {
+    um_spgemm_cpu all = *shared;
+    all.entries_end = um_index_at(all.a.pointers, all.wide, end);
+    return all;
+}
+
 UM_INLINE void fill_rows(void *argument, int32_t worker, bool wide, int64_t first, int64_t end) {
-    const um_spgemm_cpu all = *(const um_spgemm_cpu *)argument;
+    const um_spgemm_cpu all = own_copy(argument, end);
     um_spgemm_room *room = &all.rooms[worker];
     bool has_places = false;
     for (int64_t row = first; row < end; row++) {
@@ -80,7 +87,7 @@ UM_INLINE bool lists_repeat(const um_spgemm_cpu *all, bool wide, int64_t row) {
 }
 
 UM_INLINE void count_rows(void *argument, int32_t worker, bool wide, int64_t first, int64_t end) {
-    const um_spgemm_cpu all = *(const um_spgemm_cpu *)argument;
+    const um_spgemm_cpu all = own_copy(argument, end);
     for (int64_t row = first, length = 0; row < end; row++) {
         const bool repeats =
             (all.squares ? all.b_repeats[row] : um_row_repeats(&all.a, wide, row)) &&

@@ -81,7 +81,6 @@ static um_spgemm_cpu prepare(const um_spgemm_job *job, const um_factors *factors
                          .repeats = um_buffer_pointer(um_buffer_at(memory, pointer_bytes(job)))};
     all.squares = all.a.pointers == all.b.pointers && all.a.indices == all.b.indices &&
                   factors->a.rows == factors->b.rows;
-    all.a_entries = um_index_at(all.a.pointers, all.wide, job->a.rows);
     lay_out(job, workers, scratch, &all);
     return all;
 }
