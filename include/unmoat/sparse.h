@@ -68,13 +68,15 @@ typedef struct {
 
 /* Refuses a first pointer that is not 0, one that decreases or passes the entries, and an index
  * out of range, and names the first such position. `found` may be NULL, and receives those of
- * GROUPED, SORTED and CANONICAL that hold. It waits for the stream. */
+ * GROUPED, SORTED and CANONICAL that hold; none does if padding comes before an entry. It waits
+ * for the stream. */
 UM_API um_status um_sparse_check(const um_sparse *a, uint32_t *found, const um_call *call);
 UM_API um_status um_sparse_check_plan(const um_sparse *a, uint32_t *found, const um_call *call,
                                       um_plan *plan);
 
 /* Converts, transposes and sorts: `out` gets every entry of a, duplicates too. Its flags ask for
- * GROUPED or SORTED; entries that those leave tied keep their order. */
+ * GROUPED or SORTED; entries that those leave tied keep their order. Padding gets indices of
+ * -1 and a value of 0, and if `out` is grouped comes last. */
 UM_API um_status um_sparse_convert(const um_sparse *a, const um_sparse *out, const um_call *call);
 UM_API um_status um_sparse_convert_plan(const um_sparse *a, const um_sparse *out,
                                         const um_call *call, um_plan *plan);
@@ -127,7 +129,7 @@ enum { UM_CONJUGATE_X = 1, UM_CONJUGATE_Y = 2 };
 
 /* out = alpha x, for a matrix's arrays or a dense operand; flags may be UM_CONJUGATE_X. Each is of
  * any of the four dtypes, and a real `out` takes the real part. x may also be i32 or i64, and then
- * with an alpha of 1 so may `out`, if the values fit. */
+ * with an alpha of 1 so may `out`, if the values fit. They may be the same view. */
 UM_API um_status um_sparse_scale(um_scalar alpha, const um_tensor *x, uint32_t flags,
                                  const um_tensor *out, const um_call *call);
 UM_API um_status um_sparse_scale_plan(um_scalar alpha, const um_tensor *x, uint32_t flags,

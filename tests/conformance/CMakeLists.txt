@@ -35,6 +35,7 @@ add_library(unmoat_conformance OBJECT
   sparse_scale.c
   sparse_solve.c
   sparse_structure.c
+  sparse_structure_cases.c
   sparse_triangular.c
   suite.c
   swizzle.c

@@ -30,7 +30,7 @@ UM_INLINE um_number um_entry_value(const um_step_arrays *arrays, int64_t i) {
 UM_INLINE um_number um_run_value(const um_step_args *args, const um_step_arrays *arrays,
                                  int64_t live, int64_t i) {
     um_number sum = um_entry_value(arrays, i);
-    while (args->flags & UM_STEP_SUMS && ++i < live && um_repeats(arrays->from, i))
+    for (i++; args->flags & UM_STEP_SUMS && i < live && um_repeats(arrays->from, i); i++)
         sum = um_plus(sum, um_entry_value(arrays, i));
     return um_conjugated_if(sum, args->flags & UM_STEP_CONJUGATES);
 }

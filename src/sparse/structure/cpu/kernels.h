@@ -22,13 +22,18 @@ UM_INLINE void um_run_ranges(const um_job *job, int64_t items, um_range_task tas
                        UM_RANGE_ITEMS, task, argument);
 }
 
+/* Widths, not addresses, say which arrays are absent. */
+UM_INLINE void *um_address_of(um_buffer buffer) {
+    return (void *)((uintptr_t)buffer.base + (uintptr_t)buffer.offset_bytes);
+}
+
 UM_INLINE um_array um_array_of(um_field field) {
-    return (um_array){um_buffer_pointer(field.at), field.bytes};
+    return (um_array){um_address_of(field.at), field.bytes};
 }
 
 UM_INLINE um_list um_list_at(const um_buffer *buffers, um_widths widths) {
-    return um_list_of(um_buffer_pointer(buffers[0]), um_buffer_pointer(buffers[1]),
-                      um_buffer_pointer(buffers[2]), um_buffer_pointer(buffers[3]), widths);
+    return um_list_of(um_address_of(buffers[0]), um_address_of(buffers[1]),
+                      um_address_of(buffers[2]), um_address_of(buffers[3]), widths);
 }
 
 /* Where part `part` of so many equal ones starts. */

@@ -101,7 +101,8 @@ UM_INLINE void move_entries(const sorting *sort, um_list from, um_list to, int32
                                1);
             __builtin_prefetch(to.lines.at + later * to.lines.bytes, 1);
             __builtin_prefetch(to.values.at + later * to.values.bytes, 1);
-            __builtin_prefetch(to.indices.at + later * to.indices.bytes, 1);
+            if (to.indices.bytes)
+                __builtin_prefetch(to.indices.at + later * to.indices.bytes, 1);
         }
         const int64_t key = i < sort->live ? um_get(from.indices, i) : -1;
         const int64_t place = counters[bin_of(sort, key)]++;
@@ -139,7 +140,7 @@ um_status um_cpu_pass(const um_job *job, const um_pass *pass, um_buffer scratch)
                     .shift = pass->shift,
                     .mask = pass->bits ? ((uint64_t)1 << pass->bits) - 1 : UINT64_MAX,
                     .bins = bin_count(pass),
-                    .counters = um_buffer_pointer(scratch)};
+                    .counters = um_address_of(scratch)};
     sort.live = um_live_count(&sort.args, sort.from.pointers);
     sort.looks_ahead = are_scattered(&sort);
     um_parallel(job->call, sort.parts, count_part, &sort);

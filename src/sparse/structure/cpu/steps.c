@@ -32,7 +32,7 @@ static void do_steps(void *argument, int32_t worker, int64_t first, int64_t end)
     const um_step_args args = step->args;
     const um_step_arrays arrays = {um_list_at(step->from, args.from), um_list_at(step->to, args.to),
                                    um_array_of((um_field){step->order, args.order_bytes}),
-                                   um_buffer_pointer(step->places)};
+                                   um_address_of(step->places)};
     if (args.step == UM_STEP_COPY)
         first = copy_alike(&step->args, &arrays, first, end);
     if (args.step >= UM_STEP_MARK)
@@ -94,7 +94,7 @@ static void sum_part(void *argument, int32_t part) {
 }
 
 static um_status prefix_sum(const um_job *job, um_buffer counts, int64_t count, um_buffer scratch) {
-    summing sums = {.counts = um_buffer_pointer(counts),
+    summing sums = {.counts = um_address_of(counts),
                     .count = count,
                     .parts = um_threads_for(job->call, count, 4 * UM_ENTRIES_PER_THREAD)};
     um_parallel(job->call, sums.parts - 1, total_part, &sums);

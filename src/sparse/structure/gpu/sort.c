@@ -117,7 +117,7 @@ static near_layout lay_out_near(const um_job *job, const um_pass *pass, um_buffe
  * a tile has too many buckets. */
 int64_t um_gpu_near_pass_bytes(const um_job *job, const um_pass *pass) {
     const int64_t count = pass->from.count;
-    if (tile_count(count) < job->context->info.units || count > INT32_MAX ||
+    if (tile_count(count) < job->context->info.units || count >= UM_SORT_WINDOW ||
         pass->from.index_count > count)
         return 0;
     return lay_out_near(job, pass, (um_buffer){0}).bytes;

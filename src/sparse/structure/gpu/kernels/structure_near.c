@@ -141,7 +141,7 @@ um_structure_survey(UM_BUFFER(uint8_t, pointers), UM_BUFFER(uint8_t, keys),
         um_atomic_or(UM_AT(gate), 1);
     else if (bucket != NO_BUCKET)
         UM_AT(lists)
-        [(int64_t)bucket * UM_NEAR_TILES + rank] = (uint32_t)tile * UM_NEAR_BUCKETS + number;
+    [(int64_t)bucket * UM_NEAR_TILES + rank] = (uint32_t)tile * UM_NEAR_BUCKETS + number;
 }
 
 /* A block takes a bucket at a time, and a thread a key. `totals` has been summed. Each word of the

@@ -17,21 +17,21 @@ UM_INLINE int slots_below(int64_t first, int64_t end) {
     return end < first ? 0 : (int)um_lesser(end - first, TILE);
 }
 
-/* Of the slots thread, thread + THREADS and so on. */
-UM_INLINE void load_digits(const um_step_args *args, um_array keys, int64_t first, int live,
-                           uint32_t *digits) {
+/* Of the slots thread, thread + THREADS and so on. `keys` receives those of 4 bytes. */
+UM_INLINE void load_digits(const um_step_args *args, um_array from, int64_t first, int live,
+                           uint32_t *keys, uint32_t *digits) {
     const uint32_t mask = (1u << args->bits) - 1;
     const int left = live - um_thread();
-    if (keys.bytes == 4) {
-        const UM_GLOBAL uint32_t *own = (UM_GLOBAL uint32_t *)keys.at + first + um_thread();
+    if (from.bytes == 4) {
+        const UM_GLOBAL uint32_t *own = (UM_GLOBAL uint32_t *)from.at + first + um_thread();
         UM_UNROLL
         for (int j = 0; j < RUN; j++)
-            digits[j] = j * THREADS < left ? own[j * THREADS] : ~0u;
+            keys[j] = j * THREADS < left ? own[j * THREADS] : ~0u;
         UM_UNROLL
         for (int j = 0; j < RUN; j++)
-            digits[j] = digits[j] >> args->shift & mask;
+            digits[j] = keys[j] >> args->shift & mask;
     } else {
-        const UM_GLOBAL uint64_t *own = (UM_GLOBAL uint64_t *)keys.at + first + um_thread();
+        const UM_GLOBAL uint64_t *own = (UM_GLOBAL uint64_t *)from.at + first + um_thread();
         UM_UNROLL
         for (int j = 0; j < RUN; j++) {
             const uint64_t key = j * THREADS < left ? own[j * THREADS] : ~(uint64_t)0;
@@ -59,7 +59,8 @@ UM_KERNEL(UM_STEP_THREADS, 6) um_structure_digits(UM_STEP_PARAMETERS) {
     for (int64_t tile = start; tile < end; tile++) {
         const int left = slots_below(tile * TILE, args->count) - um_thread();
         uint32_t digits[RUN], total;
-        load_digits(args, arrays.from.indices, tile * TILE, slots_below(tile * TILE, live), digits);
+        load_digits(args, arrays.from.indices, tile * TILE, slots_below(tile * TILE, live), digits,
+                    digits);
         UM_UNROLL
         for (int j = 0; j < RUN; j++)
             if (j * THREADS < left)
@@ -77,6 +78,7 @@ UM_KERNEL(UM_STEP_THREADS, 6) um_structure_digits(UM_STEP_PARAMETERS) {
         arrays.places[args->items + 1 + (int64_t)digit * um_blocks() + um_block()] = earlier;
 }
 
+/* Only one move ahead: while a tile is sorted, the other blocks turn over the whole cache. */
 UM_INLINE void prefetch(um_array array, int64_t first, int count) {
     UM_NO_UNROLL
     for (int at = um_thread() * LINE_BYTES; at < count * array.bytes; at += THREADS * LINE_BYTES)
@@ -94,7 +96,7 @@ typedef struct {
 } tile_place;
 
 UM_INLINE void sort_tile(const um_step_args *args, const um_step_arrays *arrays, tile_place tile,
-                         tile_routes *routes) {
+                         uint32_t *keys, tile_routes *routes) {
     UM_LDS um_sort_tile_shared *shared = tile.shared;
     const um_list from = arrays->from;
     const int thread = um_thread(), length = slots_below(tile.first, args->count);
@@ -106,7 +108,7 @@ UM_INLINE void sort_tile(const um_step_args *args, const um_step_arrays *arrays,
         for (int j = 0; j < RUN; j++)
             digits[j] = ((UM_GLOBAL uint16_t *)from.indices.at + tile.first + thread)[j * THREADS];
     } else {
-        load_digits(args, from.indices, tile.first, tile.live, digits);
+        load_digits(args, from.indices, tile.first, tile.live, keys, digits);
     }
     if (!tile.near && thread < 1 << args->bits) {
         const uint32_t stride = (uint32_t)args->stride;
@@ -118,11 +120,6 @@ UM_INLINE void sort_tile(const um_step_args *args, const um_step_arrays *arrays,
     UM_UNROLL
     for (int j = 0, slot = thread; j < RUN; j++, slot += THREADS)
         shared->tile.ranking.tags[slot] = digits[j] << DIGIT_SHIFT | 4 * (uint32_t)slot;
-    prefetch(from.values, tile.first, tile.live);
-    if (from.pointers.bytes)
-        prefetch(from.pointers, tile.lines[0], slots_below(tile.lines[0], tile.lines[1] + 1));
-    else
-        prefetch(from.lines, tile.first, tile.live);
     um_barrier();
 
     int bit = 0;
@@ -130,6 +127,10 @@ UM_INLINE void sort_tile(const um_step_args *args, const um_step_arrays *arrays,
     do
         sort_tags(shared, DIGIT_SHIFT + bit);
     while ((bit += 4) < args->bits);
+    if (from.pointers.bytes)
+        prefetch(from.pointers, tile.lines[0], slots_below(tile.lines[0], tile.lines[1] + 1));
+    else
+        prefetch(from.lines, tile.first, tile.live);
     UM_UNROLL
     for (int j = 0; j < RUN; j++) {
         /* Slots past the end write the last one again, so that no store needs a test. */
@@ -154,6 +155,8 @@ UM_INLINE void move_array(const um_step_args *args, const um_step_arrays *arrays
     const tile_words target =
         moved_words(arrays->to, move, tile.narrow ? 0 : args->window, tile.narrow);
     const bool wide = target.bytes == 8;
+    if (move == 1)
+        prefetch(arrays->from.values, tile.first, tile.live);
     um_barrier();
     if (move == 1 && arrays->from.pointers.bytes)
         stage_lines(tile.shared, wide, arrays->from.pointers, tile.lines, tile.first, tile.live);
@@ -165,6 +168,17 @@ UM_INLINE void move_array(const um_step_args *args, const um_step_arrays *arrays
         emit_as(tile.shared, routes, target, 8, !tile.narrow);
     else
         emit_as(tile.shared, routes, target, 4, !tile.narrow);
+}
+
+/* The first move, of narrow keys that stayed in registers. */
+UM_INLINE void move_keys(UM_LDS um_sort_tile_shared *shared, const uint32_t *keys,
+                         const tile_routes *routes, um_array to) {
+    um_barrier();
+    UM_UNROLL
+    for (int j = 0; j < RUN; j++)
+        put_staged(shared, false, um_thread() + j * THREADS, keys[j]);
+    um_barrier();
+    emit_as(shared, routes, words_of(to, 0, 0, false), 4, false);
 }
 
 /* `places` and `to.pointers` are those of um_structure_digits, summed. */
@@ -184,10 +198,11 @@ UM_INLINE void scatter(const um_step_args *args, um_step_arrays arrays, UM_LDS u
                              narrow,
                              near};
     tile_routes routes;
-    sort_tile(args, &arrays, tile, &routes);
+    uint32_t keys[RUN];
+    sort_tile(args, &arrays, tile, keys, &routes);
     if (narrow) {
         if (!near)
-            move_array(args, &arrays, tile, &routes, 0);
+            move_keys(tile.shared, keys, &routes, arrays.to.indices);
         move_array(args, &arrays, tile, &routes, 1);
         if (arrays.to.values.bytes)
             move_array(args, &arrays, tile, &routes, 2);
@@ -228,6 +243,6 @@ UM_KERNEL(UM_STEP_THREADS, 4) um_structure_expand(UM_STEP_PARAMETERS) {
     stage_lines(shared, true, arrays.from.pointers, arrays.places + um_block(), first,
                 slots_below(first, um_live_count(args, arrays.from.pointers)));
     um_barrier();
-    for (int slot = um_thread(); slot < slots_below(first, args->count); slot += THREADS)
+    for (int slot = um_thread(); slot < TILE && first + slot < args->count; slot += THREADS)
         um_put(arrays.to.lines, first + slot, shared->tile.staged[slot]);
 }

@@ -24,10 +24,12 @@ UM_INLINE tile_words words_of(um_array array, int64_t first, int part, bool has_
 }
 
 UM_INLINE void put_staged(UM_LDS um_sort_tile_shared *shared, bool wide, int slot, int64_t item) {
+    // NOLINTBEGIN(clang-analyzer-security.ArrayBound): no thread's number is negative
     if (wide)
         shared->tile.staged[slot] = item;
     else
         ((UM_LDS int32_t *)shared->tile.staged)[slot] = (int32_t)item;
+    // NOLINTEND(clang-analyzer-security.ArrayBound)
 }
 
 /* A slot's line is the first, plus those that start up to it. */

@@ -49,6 +49,7 @@ UM_INLINE void sort_tags(UM_LDS um_sort_tile_shared *shared, int shift) {
         const uint32_t tag = tags[um_thread() * RUN + j], place = tag >> (shift - 2) & 60;
         own[j] = (tag & ((1u << RANK_SHIFT) - 1)) | (uint32_t)(tally >> place) << RANK_SHIFT;
         tally += (uint64_t)1 << place;
+        own[j] = (uint32_t)um_keep((int)own[j]); /* or every tally would be kept instead */
     }
     const uint32_t low = (uint32_t)tally, high = (uint32_t)(tally >> 32);
     const uint32_t pairs[2] = {(low & 0xffff) | high << 16, low >> 16 | (high & 0xffff0000u)};
