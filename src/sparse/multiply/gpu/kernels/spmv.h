@@ -71,8 +71,9 @@ UM_INLINE void load_whole_tile(const product *p, int64_t base, layout is, factor
     }
 }
 
-UM_INLINE void load_any_tile(const product *p, int64_t base, layout is, factors *f) {
-    const int64_t end = um_index_at(p->pointers, is.wide, p->args->rows);
+UM_INLINE void load_any_tile(const product *p, int64_t base, bool is_needed, layout is,
+                             factors *f) {
+    const int64_t end = is_needed ? um_index_at(p->pointers, is.wide, p->args->rows) : 0;
     UM_UNROLL
     for (int i = 0; i < 4 * QUADS; i++) {
         const int64_t entry = base + quad_place(i / 4) + i % 4;
@@ -219,9 +220,9 @@ UM_INLINE void multiply_vector(product *p, layout is, UM_LDS uint8_t *shared) {
         first = !rest ? owned - (owned > 0) : limit > rest ? limit : rest;
         end =
             um_min64(first_row_of(p, tile + 1, SPMV_TILE), rest ? rest + UM_SPMV_MOST_ROWS : limit);
-        if (end <= first)
-            return;
-        load_any_tile(p, (int64_t)tile * SPMV_TILE, is, &f);
+        /* Most have no rows. They do not return, since PoCL miscompiles that before a barrier. */
+        end = end > first ? end : first;
+        load_any_tile(p, (int64_t)tile * SPMV_TILE, end > first, is, &f);
     }
     const tile_rows rows = {
         p->pointers + (first << is.wide), p->y + first,       p->carries + 2 * (int64_t)tile,
