@@ -30,6 +30,9 @@ function(kernel_files family result)
   if(NOT family MATCHES "^(SM70|RDNA2)$")
     list(APPEND files ${UNMOAT_MATRIX_KERNELS})
   endif()
+  if(NOT family MATCHES "^(OPENCL|XMX)")
+    list(APPEND files ${peer_kernels})
+  endif()
   if(family STREQUAL "CDNA4")
     list(APPEND files src/linear/gpu/kernels/persistent_scaled_mfma.c)
   endif()
@@ -53,9 +56,14 @@ foreach(target IN LISTS gpu_targets)
     cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
     set(image ${PROJECT_BINARY_DIR}/images/${module}.${target})
     string(REPLACE <DEPFILE> ${image}.d command "${compile_${target}}")
+    set(more_flags)
+    if(source MATCHES "/src/comm/")
+      set(more_flags -I${PROJECT_SOURCE_DIR}/include)
+    endif()
     add_custom_command(
       OUTPUT ${image}
       COMMAND ${command} -I${PROJECT_SOURCE_DIR}/src ${source} -o ${image}
+              ${more_flags}
       DEPENDS ${source}
       DEPFILE ${image}.d
       COMMENT "Compiling ${module} for ${target}"

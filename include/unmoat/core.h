@@ -33,7 +33,8 @@ typedef enum {
     UM_UNSUPPORTED = 2,   /* valid, but this device or kernel cannot do it */
     UM_UNAVAILABLE = 3,   /* a driver, device or library is missing */
     UM_OUT_OF_MEMORY = 4, /* on the host or the device */
-    UM_DEVICE_FAULT = 5   /* the driver reported a failure */
+    UM_DEVICE_FAULT = 5,  /* the driver reported a failure */
+    UM_COMM_FAULT = 6     /* a rank is missing or late, or ranks disagree */
 } um_status;
 
 /* The version of the loaded library, as "major.minor.patch". */
@@ -54,7 +55,11 @@ typedef enum {
     UM_I8 = 9,
     UM_F64 = 10,
     UM_C64 = 11, /* a real f32, then an imaginary one */
-    UM_C128 = 12
+    UM_C128 = 12,
+    UM_I16 = 13,
+    UM_U16 = 14,
+    UM_U32 = 15,
+    UM_U64 = 16
 } um_dtype;
 
 /* The size of one element, or 0 for an unknown dtype. */

@@ -3,6 +3,7 @@
 #define UNMOAT_H
 
 #include "blockwise.h"
+#include "comm.h"
 #include "core.h"
 #include "device.h"
 #include "int8.h"

@@ -14,7 +14,8 @@ static const struct {
     [UM_BF16] = {"bf16", 2},  [UM_U8] = {"u8", 1},     [UM_I32] = {"i32", 4},
     [UM_I64] = {"i64", 8},    [UM_E2M1] = {"e2m1", 1}, [UM_E2M1_X2] = {"e2m1_x2", 1},
     [UM_I8] = {"i8", 1},      [UM_F64] = {"f64", 8},   [UM_C64] = {"c64", 8},
-    [UM_C128] = {"c128", 16},
+    [UM_C128] = {"c128", 16}, [UM_I16] = {"i16", 2},   [UM_U16] = {"u16", 2},
+    [UM_U32] = {"u32", 4},    [UM_U64] = {"u64", 8},
 };
 
 static int dtype_row(int32_t dtype) { return dtype > 0 && dtype < UM_COUNT(dtypes) ? dtype : 0; }

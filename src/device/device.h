@@ -44,6 +44,9 @@ typedef struct {
     /* The kernel calls um_wait_for_inputs before it touches global memory, so it may start
      * while the one before it still runs. */
     bool overlaps;
+    /* Its blocks all run at once, and wait for other ranks' blocks of the same or a lower number.
+     */
+    bool meets_peers;
     int32_t buffer_count;
     um_buffer buffers[UM_MAX_BUFFERS];
     const void *args;
@@ -86,6 +89,7 @@ typedef struct {
 } um_buffer_use;
 
 typedef struct um_context um_context;
+typedef struct um_peer_ops um_peer_ops; /* in peers.h */
 
 typedef struct {
     um_status (*count)(int32_t *count);
@@ -108,6 +112,7 @@ typedef struct {
      * not allow, and gives the place of its first byte in the allocation that holds it. */
     um_status (*locate)(const um_context *context, const um_buffer_use *use, void *stream,
                         um_buffer *place);
+    const um_peer_ops *peers;
 } um_backend_ops;
 
 struct um_context {

@@ -1,0 +1,40 @@
+/* A checked call, as engines are given it. */
+#ifndef UM_COMM_COLLECTIVE_H
+#define UM_COMM_COLLECTIVE_H
+
+#include "comm/kinds.h"
+#include "device/device.h"
+#include "unmoat/comm.h"
+
+/* What ranks must agree on. */
+typedef struct {
+    uint8_t kind, dtype, reduction, unused; /* a reduction of 0 for none */
+    int32_t root;                           /* 0 for none */
+    int64_t count;                          /* of elements; in a stack, of one block */
+} um_signature;
+
+/* One direction of UM_KIND_SEND_RECV. Its signature is that kind, its dtype and its count. */
+typedef struct {
+    int32_t peer; /* -1 for none. It is this rank only if the other direction's is too */
+    um_signature signature;
+} um_message;
+
+typedef struct {
+    um_signature signature;
+    um_message sent, received; /* only for UM_KIND_SEND_RECV: `in` and `out` */
+    um_buffer in, out;         /* NULL where this rank has none; for a broadcast, the same */
+    const um_call *call;       /* never NULL */
+} um_collective;
+
+UM_INLINE int64_t um_signature_bytes(um_signature signature) {
+    return signature.count * um_dtype_bytes(signature.dtype);
+}
+
+/* "all_reduce (sum) of 16 f32", for messages. */
+typedef struct {
+    char text[96];
+} um_signature_text;
+
+um_signature_text um_signature_describe(um_signature signature);
+
+#endif

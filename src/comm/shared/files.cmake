@@ -1,0 +1,1 @@
+# The files of this folder, for cmake/comm.cmake.
