@@ -31,8 +31,12 @@ UM_INLINE bool is_plain(const transfer *t, int dtype, int reduction) {
 
 UM_INLINE void load_chunk(const char *from, piece *values) {
     UM_UNROLL
-    for (int i = 0; i < PIECES; i++)
-        values[i].pair = ((const UM_GLOBAL um_word_pair *)from)[i * THREADS + um_thread()];
+    for (int i = 0; i < PIECES; i++) {
+        const um_word_pair pair = ((const UM_GLOBAL um_word_pair *)from)[i * THREADS + um_thread()];
+        /* Word by word, or clang keeps the array on the stack. */
+        values[i].pair.at[0] = pair.at[0];
+        values[i].pair.at[1] = pair.at[1];
+    }
 }
 
 UM_INLINE void store_chunk(char *to, const piece *values) {
