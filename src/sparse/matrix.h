@@ -68,8 +68,8 @@ UM_INLINE um_buffer um_carve(um_carver *carver, int64_t bytes) {
 }
 
 /* Each operation's tables, for um_sparse_kernel_name. */
-#define UM_SPARSE_TABLES __attribute__((weak)) extern const um_kernel_tables
-UM_SPARSE_TABLES um_sparse_structure_tables, um_sparse_multiply_tables, um_sparse_sample_tables,
-    um_sparse_add_tables, um_sparse_product_tables, um_sparse_solve_tables, um_sparse_factor_tables;
+extern const um_kernel_tables um_sparse_structure_tables, um_sparse_multiply_tables,
+    um_sparse_sample_tables, um_sparse_add_tables, um_sparse_product_tables, um_sparse_solve_tables,
+    um_sparse_factor_tables;
 
 #endif

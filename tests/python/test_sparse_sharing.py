@@ -149,6 +149,19 @@ def test_a_loop_analyses_once_and_sees_new_values(format, device, analyses):
     assert len(analyses) == 2
 
 
+@pytest.mark.cuda
+@pytest.mark.parametrize("place", [0, 5_000_001, -1])
+def test_one_new_value_is_seen_where_the_analysis_has_copied_them(place):
+    size, entries = 2**20, 2**24 + 3  # scattered, and beyond the cache
+    rows, columns = torch.randint(size, (2, entries), device="cuda")
+    A = um.sparse.coo_array((torch.ones(entries, device="cuda"), (rows, columns)), (size, size))
+    x, counts = torch.ones(size, device="cuda"), torch.bincount(rows, minlength=size).float()
+    assert torch.equal(A @ x, counts)
+    A.data[place] = 2
+    counts[rows[place]] += 1
+    assert torch.equal(A @ x, counts)
+
+
 @each_format
 def test_a_sorted_matrix_of_scipy_is_analysed_once(format, analyses):
     A = sharing(tidy((30, 30), format))
