@@ -25,7 +25,9 @@ TEST_GPU_TARGETS := sm_90a;ptx70;ptx80;gfx942;gfx1100
 GPU_PACKAGES := clang-$(LLVM) lld-$(LLVM) llvm-$(LLVM)
 SANITIZE_PACKAGES := clang-$(LLVM) llvm-$(LLVM) libclang-rt-$(LLVM)-dev
 LINT_PACKAGES := clang-format-$(LLVM) clang-tidy-$(LLVM)
-TEST_PACKAGES := libsimde-dev $(if $(filter x86_64,$(shell uname -m)),intel-opencl-icd libamdhip64-dev)
+MPI_PACKAGES := mpich libmpich-dev openmpi-bin libopenmpi-dev iproute2
+TEST_PACKAGES := libsimde-dev $(MPI_PACKAGES) \
+	$(if $(filter x86_64,$(shell uname -m)),intel-opencl-icd libamdhip64-dev)
 ARM_PACKAGES := qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
 BIN := $(abspath $(VENV))/bin

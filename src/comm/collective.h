@@ -13,6 +13,10 @@ typedef struct {
     int64_t count;                          /* of elements; in a stack, of one block */
 } um_signature;
 
+/* Added to a dtype, it makes a *bare* call, which a CPU's engine compares but which moves nothing,
+ * since um_dtype_bytes gives 0. A device's engine so learns whether ranks agree. */
+enum { UM_BARE = 0x80 };
+
 /* One direction of UM_KIND_SEND_RECV. Its signature is that kind, its dtype and its count. */
 typedef struct {
     int32_t peer; /* -1 for none. It is this rank only if the other direction's is too */
