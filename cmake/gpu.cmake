@@ -88,8 +88,10 @@ target_sources(unmoat_objects PRIVATE
   src/device/cuda/blas.c
   src/device/cuda/driver.c
   src/device/cuda/modules.c
+  src/device/cuda/peers.c
   src/device/library.c
   src/device/modules.c
+  src/device/opened_memory.c
   src/device/startup.c
   src/optim/gpu/launch.c
   src/quant/gpu/blockwise.c

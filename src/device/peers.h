@@ -17,7 +17,7 @@ typedef struct {
 
 struct um_peer_ops {
     um_status (*identify)(const um_context *context, um_device_identity *identity);
-    /* Lets this device reach the memory and atomics of another, or says why it cannot. For a GPU
+    /* Lets this device reach the memory of another, or says why it cannot. For a GPU
      * that this process does not see it succeeds, and `open_memory` decides. */
     um_status (*reach)(const um_context *context, const um_device_identity *peer);
     /* Zeroed memory in which kernels see other GPUs' stores while they run. `release` frees it. */

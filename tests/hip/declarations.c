@@ -14,6 +14,8 @@ int main(void) {
     UM_HIP_CONSTANTS(CONSTANT)
     UM_HIP_FUNCTIONS(FUNCTION)
     UM_HIP_CAPTURE_FUNCTIONS(FUNCTION)
+    UM_HIP_PEER_FUNCTIONS(FUNCTION)
+    CHECK(sizeof(hipIpcMemHandle_t) == 64);
     IS_UNSIGNED(hipError_t);
     IS_UNSIGNED(hipDeviceAttribute_t);
     IS_UNSIGNED(hipMemcpyKind);
@@ -21,7 +23,10 @@ int main(void) {
 #if HIP_VERSION_MAJOR >= 6
     FUNCTION(hipError_t, hipGetDevicePropertiesR0600, (hipDeviceProp_t *, int))
     CHECK(offsetof(hipDeviceProp_t, gcnArchName) == UM_HIP_6_ARCHITECTURE_AT);
+    CHECK(hipDeviceMallocUncached == UM_HIP_6_UNCACHED);
+    CHECK(hipIpcMemLazyEnablePeerAccess == UM_HIP_6_LAZY_PEER_ACCESS);
 #else
+    CHECK(hipIpcMemLazyEnablePeerAccess == UM_HIP_5_LAZY_PEER_ACCESS);
     FUNCTION(hipError_t, hipGetDeviceProperties, (hipDeviceProp_t *, int))
     CHECK(offsetof(hipDeviceProp_t, gcnArchName) == UM_HIP_5_ARCHITECTURE_AT);
 #endif

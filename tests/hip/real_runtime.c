@@ -35,7 +35,7 @@ int main(int argc, char **argv) {
     int32_t count = 7;
     CHECK(um_device_count(UM_HIP, &count) == UM_UNAVAILABLE && count == 0);
     CHECK_THAT(strstr(um_last_error(), "no device: there is no /dev/kfd"), "%s", um_last_error());
-    CHECK(um_hip.hipThreadExchangeStreamCaptureMode);
+    CHECK(um_hip.hipThreadExchangeStreamCaptureMode && !um_hip.lacks_for_peers);
     CHECK(um_hip.major == strtol(argv[2], NULL, 10));
     CHECK(um_hip.architecture_at ==
           (um_hip.major == 5 ? UM_HIP_5_ARCHITECTURE_AT : UM_HIP_6_ARCHITECTURE_AT));

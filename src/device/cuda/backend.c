@@ -9,13 +9,13 @@
 
 enum { CAPABILITY_RUN_ON_HARDWARE = 90, CAPABILITY_WITH_BF16 = 80 };
 
-static um_status enter(const um_context *context) {
+um_status um_cuda_enter(const um_context *context) {
     const um_cuda_state *state = context->state;
     UM_TRY(um_cuda_start()); /* refuses a forked child */
     return um_cuda_check(um_cuda.cuCtxPushCurrent_v2(state->primary), "use the CUDA device");
 }
 
-static um_status leave(um_status status) {
+um_status um_cuda_leave(um_status status) {
     CUcontext ours;
     um_cuda.cuCtxPopCurrent_v2(&ours);
     return status;
@@ -104,8 +104,8 @@ static um_status attach(um_context *context, int device, int capability) {
         context->features |= UM_BLAS | (capability >= CAPABILITY_WITH_BF16 ? UM_BLAS_BF16 : 0);
     if (!(context->features & UM_CLUSTERS))
         return UM_OK;
-    UM_TRY(enter(context));
-    return leave(measure_clusters(context));
+    UM_TRY(um_cuda_enter(context));
+    return um_cuda_leave(measure_clusters(context));
 }
 
 static um_status open_cuda(um_context *context) {
@@ -126,50 +126,51 @@ static um_status open_cuda(um_context *context) {
 
 static um_status allocate(const um_context *context, int64_t bytes, void **base) {
     um_cuda_address address = 0;
-    UM_TRY(enter(context));
+    UM_TRY(um_cuda_enter(context));
     CUresult result = um_cuda.cuMemAlloc_v2(&address, (size_t)bytes);
     *base = (void *)(uintptr_t)address;
     if (result == UM_CUDA_ERROR_OUT_OF_MEMORY)
-        return leave(um_fail(UM_OUT_OF_MEMORY,
-                             "out of memory on %s: cannot allocate %" PRId64 " bytes",
-                             um_device_label(context->device).text, bytes));
-    return leave(um_cuda_check(result, "allocate GPU memory"));
+        return um_cuda_leave(um_fail(UM_OUT_OF_MEMORY,
+                                     "out of memory on %s: cannot allocate %" PRId64 " bytes",
+                                     um_device_label(context->device).text, bytes));
+    return um_cuda_leave(um_cuda_check(result, "allocate GPU memory"));
 }
 
 static um_status release(const um_context *context, void *base) {
-    UM_TRY(enter(context));
-    return leave(um_cuda_check(um_cuda.cuMemFree_v2((uintptr_t)base), "free GPU memory"));
+    UM_TRY(um_cuda_enter(context));
+    return um_cuda_leave(um_cuda_check(um_cuda.cuMemFree_v2((uintptr_t)base), "free GPU memory"));
 }
 
 static um_status write_bytes(const um_context *context, um_buffer to, const void *host,
                              int64_t bytes, void *stream) {
-    UM_TRY(enter(context));
+    UM_TRY(um_cuda_enter(context));
     CUresult result =
         um_cuda.cuMemcpyHtoDAsync_v2(um_cuda_address_of(to), host, (size_t)bytes, stream);
-    return leave(
+    return um_cuda_leave(
         um_cuda_check(result ? result : um_cuda.cuStreamSynchronize(stream), "copy to the GPU"));
 }
 
 static um_status read_bytes(const um_context *context, um_buffer from, void *host, int64_t bytes,
                             void *stream) {
-    UM_TRY(enter(context));
+    UM_TRY(um_cuda_enter(context));
     CUresult result =
         um_cuda.cuMemcpyDtoHAsync_v2(host, um_cuda_address_of(from), (size_t)bytes, stream);
-    return leave(
+    return um_cuda_leave(
         um_cuda_check(result ? result : um_cuda.cuStreamSynchronize(stream), "copy from the GPU"));
 }
 
 static um_status prepare(const um_context *context) {
-    UM_TRY(enter(context));
+    UM_TRY(um_cuda_enter(context));
     um_status status = um_modules_load_all(modules_of(context));
     if (status == UM_OK && context->features & UM_BLAS)
         status = um_cuda_blas_prepare(context);
-    return leave(status);
+    return um_cuda_leave(status);
 }
 
 static um_status wait_for_stream(const um_context *context, void *stream) {
-    UM_TRY(enter(context));
-    return leave(um_cuda_check(um_cuda.cuStreamSynchronize(stream), "finish the stream's work"));
+    UM_TRY(um_cuda_enter(context));
+    return um_cuda_leave(
+        um_cuda_check(um_cuda.cuStreamSynchronize(stream), "finish the stream's work"));
 }
 
 static um_status launch_entered(const um_context *context, const um_launch *launch, void *stream) {
@@ -199,13 +200,13 @@ static um_status launch_kernel(const um_context *context, const um_launch *launc
         return um_fail(UM_UNSUPPORTED,
                        "this call needs %" PRId64 " blocks, beyond the limit of 2^31",
                        launch->blocks);
-    UM_TRY(enter(context));
-    return leave(launch_entered(context, launch, stream));
+    UM_TRY(um_cuda_enter(context));
+    return um_cuda_leave(launch_entered(context, launch, stream));
 }
 
 static um_status multiply(const um_context *context, const um_product *product, void *stream) {
-    UM_TRY(enter(context));
-    return leave(um_cuda_blas_multiply(context, product, stream));
+    UM_TRY(um_cuda_enter(context));
+    return um_cuda_leave(um_cuda_blas_multiply(context, product, stream));
 }
 
 static um_status map_tiles(const um_context *context, const um_tiled_array *array,
@@ -213,8 +214,8 @@ static um_status map_tiles(const um_context *context, const um_tiled_array *arra
     const uint64_t row_bytes = (uint64_t)array->row_bytes,
                    sizes[] = {row_bytes, (uint64_t)array->rows};
     const uint32_t box[] = {128, (uint32_t)array->box_rows}, steps[] = {1, 1};
-    UM_TRY(enter(context));
-    return leave(um_cuda_check(
+    UM_TRY(um_cuda_enter(context));
+    return um_cuda_leave(um_cuda_check(
         um_cuda.cuTensorMapEncodeTiled(
             map, UM_CU_TENSOR_MAP_DATA_TYPE_UINT8, 2,
             (void *)(uintptr_t)um_cuda_address_of(array->buffer), sizes, &row_bytes, box, steps,
@@ -235,4 +236,5 @@ const um_backend_ops um_cuda_backend = {
     .launch = launch_kernel,
     .multiply = multiply,
     .map_tiles = map_tiles,
+    .peers = &um_cuda_peers,
 };

@@ -11,6 +11,7 @@
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                 \
     X(CUDA_ERROR_NOT_INITIALIZED, 3)                                                               \
     X(CUDA_ERROR_NO_DEVICE, 100)                                                                   \
+    X(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704)                                                 \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                \
     X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                                                       \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                            \
@@ -18,6 +19,9 @@
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                          \
     X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                                    \
     X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)                                    \
+    X(CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1)                                                       \
+    X(CU_MEMHOSTALLOC_PORTABLE, 1)                                                                 \
+    X(CU_MEMHOSTALLOC_DEVICEMAP, 2)                                                                \
     X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                           \
     X(CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                                            \
     X(CU_TENSOR_MAP_INTERLEAVE_NONE, 0)                                                            \
@@ -38,6 +42,12 @@ typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUstream_st *CUstream;
 typedef struct um_cuda_launch CUlaunchConfig;
+typedef struct {
+    char bytes[16];
+} CUuuid;
+typedef struct {
+    char reserved[64];
+} CUipcMemHandle;
 #endif
 typedef unsigned long long um_cuda_address;
 
@@ -93,11 +103,29 @@ typedef struct um_cuda_launch {
     X(CUresult, cuModuleEnumerateFunctions, (CUfunction *, unsigned, CUmodule))                    \
     X(CUresult, cuFuncLoad, (CUfunction))
 
+/* From CUDA 11.4. Only device/peers.h needs them. */
+#define UM_CUDA_PEER_FUNCTIONS(X)                                                                  \
+    X(CUresult, cuDeviceGetUuid_v2, (CUuuid *, int))                                               \
+    X(CUresult, cuDeviceCanAccessPeer, (int *, int, int))                                          \
+    X(CUresult, cuDevicePrimaryCtxGetState, (int, unsigned *, int *))                              \
+    X(CUresult, cuDevicePrimaryCtxRelease_v2, (int))                                               \
+    X(CUresult, cuCtxEnablePeerAccess, (CUcontext, unsigned))                                      \
+    X(CUresult, cuCtxSynchronize, (void))                                                          \
+    X(CUresult, cuMemsetD8Async, (um_cuda_address, unsigned char, size_t, CUstream))               \
+    X(CUresult, cuMemHostAlloc, (void **, size_t, unsigned))                                       \
+    X(CUresult, cuMemFreeHost, (void *))                                                           \
+    X(CUresult, cuMemGetAddressRange_v2, (um_cuda_address *, size_t *, um_cuda_address))           \
+    X(CUresult, cuIpcGetMemHandle, (CUipcMemHandle *, um_cuda_address))                            \
+    X(CUresult, cuIpcOpenMemHandle_v2, (um_cuda_address *, CUipcMemHandle, unsigned))              \
+    X(CUresult, cuIpcCloseMemHandle, (um_cuda_address))
+
 typedef struct {
     UM_CUDA_FUNCTIONS(UM_SYMBOL_MEMBER)
     UM_CUDA_HOPPER_FUNCTIONS(UM_SYMBOL_MEMBER)
     UM_CUDA_LOADING_FUNCTIONS(UM_SYMBOL_MEMBER)
-    int version; /* 1000 * major + 10 * minor */
+    UM_CUDA_PEER_FUNCTIONS(UM_SYMBOL_MEMBER)
+    const char *lacks_for_peers; /* a function's name, or NULL */
+    int version;                 /* 1000 * major + 10 * minor */
     int device_count;
 } um_cuda_driver;
 

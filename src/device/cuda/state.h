@@ -16,6 +16,11 @@ UM_INLINE um_cuda_address um_cuda_address_of(um_buffer buffer) {
 }
 
 extern const um_loader um_cuda_loader;
+extern const um_peer_ops um_cuda_peers;
+
+/* Makes the device's primary context current, until um_cuda_leave. */
+um_status um_cuda_enter(const um_context *context);
+um_status um_cuda_leave(um_status status);
 
 /* Sets the context's target, features and info.code from the best embedded code for a device of
  * compute capability `capability` (90 for 9.0), or from UNMOAT_CUDA_CODE. */

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "device/hip/code.h"
-#include "device/hip/runtime.h"
+#include "device/hip/state.h"
 
-static um_status enter(const um_context *context, int *callers_device) {
+um_status um_hip_enter(const um_context *context, int *callers_device) {
     UM_TRY(um_hip_start()); /* refuses a forked child */
     UM_TRY(um_hip_check(um_hip.hipGetDevice(callers_device), "find the current HIP device"));
     if (*callers_device == context->device.index)
@@ -16,7 +16,7 @@ static um_status enter(const um_context *context, int *callers_device) {
     return um_hip_check(um_hip.hipSetDevice(context->device.index), "use the HIP device");
 }
 
-static um_status leave(const um_context *context, int callers_device, um_status status) {
+um_status um_hip_leave(const um_context *context, int callers_device, um_status status) {
     if (callers_device != context->device.index)
         um_hip.hipSetDevice(callers_device);
     return status;
@@ -85,29 +85,29 @@ static um_status open_hip(um_context *context) {
 static um_status allocate(const um_context *context, int64_t bytes, void **base) {
     int callers;
     char doing[96];
-    UM_TRY(enter(context, &callers));
+    UM_TRY(um_hip_enter(context, &callers));
     hipError_t result = um_hip.hipMalloc(base, (size_t)bytes);
     if (!result)
-        return leave(context, callers, UM_OK);
+        return um_hip_leave(context, callers, UM_OK);
     *base = NULL;
     snprintf(doing, sizeof doing, "allocate %" PRId64 " bytes on %s%s", bytes,
              um_device_label(context->device).text,
              result == UM_HIP_OUT_OF_MEMORY ? ", which is out of memory" : "");
-    return leave(context, callers, um_hip_check(result, doing));
+    return um_hip_leave(context, callers, um_hip_check(result, doing));
 }
 
 static um_status release(const um_context *context, void *base) {
     int callers;
-    UM_TRY(enter(context, &callers));
-    return leave(context, callers, um_hip_check(um_hip.hipFree(base), "free GPU memory"));
+    UM_TRY(um_hip_enter(context, &callers));
+    return um_hip_leave(context, callers, um_hip_check(um_hip.hipFree(base), "free GPU memory"));
 }
 
 static um_status copy(const um_context *context, void *to, const void *from, int64_t bytes,
                       hipMemcpyKind kind, void *stream) {
     int callers;
-    UM_TRY(enter(context, &callers));
+    UM_TRY(um_hip_enter(context, &callers));
     hipError_t result = um_hip.hipMemcpyAsync(to, from, (size_t)bytes, kind, stream);
-    return leave(
+    return um_hip_leave(
         context, callers,
         um_hip_check(result ? result : um_hip.hipStreamSynchronize(stream),
                      kind == UM_HIP_HOST_TO_DEVICE ? "copy to the GPU" : "copy from the GPU"));
@@ -125,15 +125,16 @@ static um_status read_bytes(const um_context *context, um_buffer from, void *hos
 
 static um_status prepare(const um_context *context) {
     int callers;
-    UM_TRY(enter(context, &callers));
-    return leave(context, callers, um_modules_load_all(context->state));
+    UM_TRY(um_hip_enter(context, &callers));
+    return um_hip_leave(context, callers, um_modules_load_all(context->state));
 }
 
 static um_status wait_for_stream(const um_context *context, void *stream) {
     int callers;
-    UM_TRY(enter(context, &callers));
-    return leave(context, callers,
-                 um_hip_check(um_hip.hipStreamSynchronize(stream), "finish the stream's work"));
+    UM_TRY(um_hip_enter(context, &callers));
+    return um_hip_leave(
+        context, callers,
+        um_hip_check(um_hip.hipStreamSynchronize(stream), "finish the stream's work"));
 }
 
 static um_status launch_entered(const um_context *context, const um_launch *launch, void *stream) {
@@ -159,8 +160,8 @@ static um_status launch_kernel(const um_context *context, const um_launch *launc
                        "this call needs %" PRId64
                        " blocks of %d threads, beyond HIP's limit of 2^32 threads",
                        launch->blocks, launch->threads);
-    UM_TRY(enter(context, &callers));
-    return leave(context, callers, launch_entered(context, launch, stream));
+    UM_TRY(um_hip_enter(context, &callers));
+    return um_hip_leave(context, callers, launch_entered(context, launch, stream));
 }
 
 const um_backend_ops um_hip_backend = {
@@ -173,4 +174,5 @@ const um_backend_ops um_hip_backend = {
     .prepare = prepare,
     .wait = wait_for_stream,
     .launch = launch_kernel,
+    .peers = &um_hip_peers,
 };

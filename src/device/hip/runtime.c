@@ -19,6 +19,7 @@ um_hip_runtime um_hip;
 #define ROW(result, name, parameters) {#name, offsetof(um_hip_runtime, name)},
 static const um_symbol required[] = {UM_HIP_FUNCTIONS(ROW)};
 static const um_symbol optional[] = {UM_HIP_CAPTURE_FUNCTIONS(ROW)};
+static const um_symbol for_peers[] = {UM_HIP_PEER_FUNCTIONS(ROW)};
 
 um_status um_hip_check(hipError_t result, const char *doing) {
     if (!result)
@@ -93,6 +94,7 @@ static um_status bind_functions(void *library) {
         return um_fail(UM_UNAVAILABLE, "the HIP runtime is too old: it lacks %s; update ROCm",
                        missing);
     um_library_bind(library, optional, UM_COUNT(optional), &um_hip);
+    um_hip.lacks_for_peers = um_library_bind(library, for_peers, UM_COUNT(for_peers), &um_hip);
     return UM_OK;
 }
 

@@ -1,5 +1,5 @@
 /* The part of the HIP runtime that we use, declared by hand so that no ROCm is needed. It is the
- * same from ROCm 5 on, but for the device's properties. tests/hip compares it with real headers. */
+ * same from ROCm 5 on, but where a name has a version. tests/hip compares it with real headers. */
 #ifndef UM_DEVICE_HIP_RUNTIME_H
 #define UM_DEVICE_HIP_RUNTIME_H
 
@@ -8,16 +8,22 @@
 
 /* Our name after "UM_HIP_", the value, and HIP's name. */
 #define UM_HIP_CONSTANTS(X)                                                                        \
+    X(INVALID_VALUE, 1, hipErrorInvalidValue)                                                      \
     X(OUT_OF_MEMORY, 2, hipErrorOutOfMemory)                                                       \
     X(NO_DEVICE, 100, hipErrorNoDevice)                                                            \
     X(INVALID_IMAGE, 200, hipErrorInvalidImage)                                                    \
     X(NO_BINARY, 209, hipErrorNoBinaryForGpu)                                                      \
     X(INVALID_KERNEL_FILE, 218, hipErrorInvalidKernelFile)                                         \
     X(OBJECT_INIT_FAILED, 303, hipErrorSharedObjectInitFailed)                                     \
+    X(PEER_ACCESS_IS_ON, 704, hipErrorPeerAccessAlreadyEnabled)                                    \
     X(UNITS, 63, hipDeviceAttributeMultiprocessorCount)                                            \
     X(L2_BYTES, 19, hipDeviceAttributeL2CacheSize)                                                 \
     X(HOST_TO_DEVICE, 1, hipMemcpyHostToDevice)                                                    \
     X(DEVICE_TO_HOST, 2, hipMemcpyDeviceToHost)                                                    \
+    X(FINE_GRAINED, 1, hipDeviceMallocFinegrained)                                                 \
+    X(HOST_PORTABLE, 1, hipHostMallocPortable)                                                     \
+    X(HOST_MAPPED, 2, hipHostMallocMapped)                                                         \
+    X(HOST_COHERENT, 0x40000000, hipHostMallocCoherent)                                            \
     X(RELAXED_CAPTURE, 2, hipStreamCaptureModeRelaxed)
 
 #define UM_HIP_ENUMERATOR(name, value, theirs) UM_HIP_##name = (value),
@@ -30,12 +36,18 @@ enum {
     UM_HIP_PROPERTIES_BYTES = 4096
 };
 
+/* hipDeviceMallocUncached, and hipIpcMemLazyEnablePeerAccess. A runtime refuses another's value. */
+enum { UM_HIP_6_UNCACHED = 3, UM_HIP_5_LAZY_PEER_ACCESS = 0, UM_HIP_6_LAZY_PEER_ACCESS = 1 };
+
 #ifndef UM_HIP_REAL_TYPES
 typedef unsigned hipError_t, hipDeviceAttribute_t, hipMemcpyKind, hipStreamCaptureMode;
 typedef void hipDeviceProp_t;
 typedef struct ihipModule_t *hipModule_t;
 typedef struct ihipModuleSymbol_t *hipFunction_t;
 typedef struct ihipStream_t *hipStream_t;
+typedef struct {
+    char reserved[64];
+} hipIpcMemHandle_t;
 #endif
 
 #define UM_HIP_FUNCTIONS(X)                                                                        \
@@ -62,9 +74,26 @@ typedef struct ihipStream_t *hipStream_t;
 #define UM_HIP_CAPTURE_FUNCTIONS(X)                                                                \
     X(hipError_t, hipThreadExchangeStreamCaptureMode, (hipStreamCaptureMode *))
 
+/* Only device/peers.h needs them. */
+#define UM_HIP_PEER_FUNCTIONS(X)                                                                   \
+    X(hipError_t, hipDeviceGetPCIBusId, (char *, int, int))                                        \
+    X(hipError_t, hipDeviceCanAccessPeer, (int *, int, int))                                       \
+    X(hipError_t, hipDeviceEnablePeerAccess, (int, unsigned))                                      \
+    X(hipError_t, hipDeviceSynchronize, (void))                                                    \
+    X(hipError_t, hipExtMallocWithFlags, (void **, size_t, unsigned))                              \
+    X(hipError_t, hipMemsetAsync, (void *, int, size_t, hipStream_t))                              \
+    X(hipError_t, hipHostMalloc, (void **, size_t, unsigned))                                      \
+    X(hipError_t, hipHostFree, (void *))                                                           \
+    X(hipError_t, hipMemGetAddressRange, (void **, size_t *, void *))                              \
+    X(hipError_t, hipIpcGetMemHandle, (hipIpcMemHandle_t *, void *))                               \
+    X(hipError_t, hipIpcOpenMemHandle, (void **, hipIpcMemHandle_t, unsigned))                     \
+    X(hipError_t, hipIpcCloseMemHandle, (void *))
+
 typedef struct {
     UM_HIP_FUNCTIONS(UM_SYMBOL_MEMBER)
     UM_HIP_CAPTURE_FUNCTIONS(UM_SYMBOL_MEMBER)
+    UM_HIP_PEER_FUNCTIONS(UM_SYMBOL_MEMBER)
+    const char *lacks_for_peers; /* a function's name, or NULL */
     hipError_t (*get_properties)(hipDeviceProp_t *, int);
     int architecture_at; /* in what get_properties writes */
     int major, minor;
