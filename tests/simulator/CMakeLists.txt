@@ -3,11 +3,13 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   return()
 endif()
 
-add_library(simulator OBJECT copy_engine.c fiber.c simulator.c)
+add_library(simulator OBJECT copy_engine.c fiber.c multicast.c simulator.c)
 target_include_directories(simulator PUBLIC . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(simulator INTERFACE UM_SIMULATED)
 # Kernels read shared memory as whatever type they need.
 target_compile_options(simulator PUBLIC -fno-strict-aliasing -O2 -Wno-psabi)
+# Each host thread has its own state, which is then as quick to reach as a static.
+target_compile_options(simulator PRIVATE -ftls-model=local-exec)
 
 # Sanitizers make the simulator several times slower, so under them the portable kernels run once
 # for each vendor: as SM90, CDNA and OPENCL.
@@ -19,6 +21,7 @@ endif()
 # kernels_<target> is the kernel files compiled for the host.
 foreach(target IN LISTS targets)
   kernel_files(${target} kernels)
+  list(FILTER kernels EXCLUDE REGEX "src/comm/")
   # These differ from a target that runs every case by their matrix tile alone.
   set(only_kernels)
   if(target MATCHES "SM80|CDNA4|XMX")

@@ -52,6 +52,7 @@ static um_status launch_simulated(const um_context *context, const um_launch *la
         .wave = UM_TARGET_WAVE(UM_TARGET),
         .shared_bytes = launch->shared_bytes,
         .overlaps = launch->overlaps && UM_TARGET == UM_TARGET_SM90,
+        .meets_peers = launch->meets_peers,
     };
     if (!grid.kernel)
         sim_fault("a launch of a kernel that this target lacks");
@@ -105,13 +106,18 @@ static um_status map_tiles(const um_context *context, const um_tiled_array *arra
     return UM_OK;
 }
 
-void sim_install_backend(void) {
-    static um_backend_ops simulated;
-    simulated = um_cpu_backend; /* its memory is the host's */
+um_backend_ops sim_backend(void) {
+    um_backend_ops simulated = um_cpu_backend; /* its memory is the host's */
     simulated.count = count;
     simulated.open = open_simulated;
     simulated.launch = launch_simulated;
     simulated.multiply = multiply;
     simulated.map_tiles = map_tiles;
+    return simulated;
+}
+
+void sim_install_backend(void) {
+    static um_backend_ops simulated;
+    simulated = sim_backend();
     um_backend_replace(UM_CUDA, &simulated);
 }

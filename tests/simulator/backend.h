@@ -9,7 +9,9 @@ extern void (*sim_watch_launch)(const um_launch *launch);
 /* What the device has beyond its target's features. */
 extern uint32_t sim_added_features;
 
-/* Puts the simulator of UM_TARGET in the place of the CUDA back end. */
+/* The simulator of UM_TARGET. */
+um_backend_ops sim_backend(void);
+/* Puts it in the place of the CUDA back end. */
 void sim_install_backend(void);
 
 #endif

@@ -20,8 +20,8 @@ typedef struct {
     mbarrier *barrier;
 } box;
 
-static box boxes[MAX_BOXES];
-static int box_count;
+static _Thread_local box boxes[MAX_BOXES];
+static _Thread_local int box_count;
 
 static mbarrier *checked(uint64_t *barrier) {
     if (((mbarrier *)barrier)->initialised != INITIALISED)

@@ -21,8 +21,8 @@ __asm__(".pushsection .text\n"
         "ret\n"
         ".popsection");
 
-static fiber home, *running;
-static void (*fiber_body)(void);
+static _Thread_local fiber home, *running;
+static _Thread_local void (*fiber_body)(void);
 
 static void switch_between(fiber *from, const fiber *to) {
     void *fake_stack = NULL;

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "core/floats.h"
 #include "fiber.h"
@@ -30,15 +32,15 @@ typedef struct {
 
 bool sim_swaps_sums;
 
-static const sim_grid *grid;
-static lane lanes[SIM_MAX_CLUSTER][SIM_MAX_THREADS], *current;
-static uint8_t *shared[SIM_MAX_CLUSTER]; /* NULL once the block has ended */
-static struct {
+static _Thread_local const sim_grid *grid;
+static _Thread_local lane (*lanes)[SIM_MAX_THREADS], *current;
+static _Thread_local uint8_t *shared[SIM_MAX_CLUSTER]; /* NULL once the block has ended */
+static _Thread_local struct {
     int arrived, rounds;
 } partial_barriers[SIM_MAX_CLUSTER][MAX_PARTIAL_BARRIERS];
-static bool progressed;
-static int first_block;
-static uint64_t random_state;
+static _Thread_local bool progressed, awaits_peer;
+static _Thread_local int first_block;
+static _Thread_local uint64_t random_state;
 
 void sim_fault(const char *what) {
     fprintf(stderr, "simulator fault: %s\n", what);
@@ -75,6 +77,11 @@ void sim_cluster_barrier(void) { stop_at(AT_CLUSTER); }
 
 void sim_spin(void) { stop_at(SPINNING); }
 void sim_progress(void) { progressed = true; }
+
+void sim_await_peer(void) {
+    awaits_peer = true;
+    sim_spin();
+}
 
 void sim_partial_barrier(int id, int threads, bool waits) {
     __auto_type barrier = &partial_barriers[current->rank][id];
@@ -235,15 +242,17 @@ static void run_wave(lane *wave) {
 
 /* Until it ends, or stands at a cluster barrier; returns which. */
 static lane_state run_block(lane *block) {
-    for (;;) {
+    for (unsigned naps = 0;;) {
         int order[SIM_MAX_THREADS], waves = grid->threads / grid->wave;
         shuffled(order, waves);
-        progressed = false;
+        progressed = awaits_peer = false;
         for (int i = 0; i < waves; i++)
             run_wave(block + (ptrdiff_t)order[i] * grid->wave);
         if (count_in(block, grid->threads, SPINNING)) {
-            if (!progressed)
+            if (!progressed && !awaits_peer)
                 sim_fault("a deadlock");
+            if (!progressed)
+                usleep(20 * (naps < 100 ? ++naps : naps));
             continue;
         }
         if (count_in(block, grid->threads, block->state) != grid->threads)
@@ -294,7 +303,13 @@ void sim_run(const sim_grid *launched) {
         grid->threads > SIM_MAX_THREADS || grid->threads % grid->wave ||
         grid->cluster > SIM_MAX_CLUSTER || grid->blocks % grid->cluster)
         sim_fault("a launch beyond the target's limits");
-    int clusters = grid->blocks / grid->cluster, start = random_below(clusters);
+    if (!lanes)
+        lanes = mmap(NULL, SIM_MAX_CLUSTER * sizeof *lanes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (lanes == MAP_FAILED)
+        sim_fault("the host is out of memory");
+    int clusters = grid->blocks / grid->cluster,
+        start = grid->meets_peers ? 0 : random_below(clusters);
     for (int i = 0; i < clusters; i++) {
         first_block = (start + i) % clusters * grid->cluster;
         run_cluster();

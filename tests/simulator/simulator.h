@@ -19,8 +19,10 @@ typedef struct {
     int blocks, threads, cluster, wave;
     int shared_bytes;
     bool overlaps;
+    bool meets_peers; /* its blocks run in ascending order */
 } sim_grid;
 
+/* Several host threads may each run a grid. */
 void sim_run(const sim_grid *launched);
 
 /* Ends the process: a kernel that breaks the hardware's rules has no result to compare. */
@@ -45,6 +47,8 @@ void sim_touch_global_memory(void);
  * and none gets past is deadlocked. */
 void sim_spin(void);
 void sim_progress(void);
+/* Spins for another host thread. Its own deadline ends such a wait, so it is never a deadlock. */
+void sim_await_peer(void);
 
 /* Once the whole wave has arrived, calls `instruction` with every lane's operands. */
 typedef void (*sim_instruction)(void *const *lanes, int wave);

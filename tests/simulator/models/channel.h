@@ -2,9 +2,10 @@
 #ifndef UM_SIMULATOR_MODELS_CHANNEL_H
 #define UM_SIMULATOR_MODELS_CHANNEL_H
 
-#include <sched.h>
 #include <time.h>
 
+#include "kernel/targets.h"
+#include "multicast.h"
 #include "simulator.h"
 
 #define UM_DEVICE static inline
@@ -36,18 +37,21 @@ UM_DEVICE uint64_t um_peer_add(uint64_t *address, uint64_t value) {
     return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
 }
 UM_DEVICE void um_peer_fence(void) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
-
-/* Its own deadline ends such a wait, so it is never a deadlock. */
-UM_DEVICE void um_peer_pause(void) {
-    sim_progress();
-    sched_yield();
-    sim_spin();
-}
+UM_DEVICE void um_peer_pause(void) { sim_await_peer(); }
 
 UM_DEVICE uint64_t um_peer_nanoseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
+
+#if UM_TARGET == UM_TARGET_SM90
+#define UM_HAS_MULTICAST
+
+UM_DEVICE void um_multicast_store(um_word_pair *address, um_word_pair pair) {
+    sim_multicast_store(address, &pair);
+}
+UM_DEVICE void um_multicast_fence(void) {}
+#endif
 
 #endif
