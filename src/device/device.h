@@ -89,7 +89,8 @@ typedef struct {
 } um_buffer_use;
 
 typedef struct um_context um_context;
-typedef struct um_peer_ops um_peer_ops; /* in peers.h */
+typedef struct um_peer_ops um_peer_ops;   /* in peers.h */
+typedef struct um_guest_ops um_guest_ops; /* in guests.h */
 
 typedef struct {
     um_status (*count)(int32_t *count);
@@ -113,6 +114,7 @@ typedef struct {
     um_status (*locate)(const um_context *context, const um_buffer_use *use, void *stream,
                         um_buffer *place);
     const um_peer_ops *peers;
+    const um_guest_ops *guests;
 } um_backend_ops;
 
 struct um_context {
