@@ -87,6 +87,7 @@ target_sources(unmoat_objects PRIVATE
   src/device/cuda/backend.c
   src/device/cuda/blas.c
   src/device/cuda/driver.c
+  src/device/cuda/guests.c
   src/device/cuda/modules.c
   src/device/cuda/peers.c
   src/device/library.c

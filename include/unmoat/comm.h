@@ -49,6 +49,10 @@ typedef struct {
     int32_t cpu_engine, device_engine; /* um_engine_kind; AUTO goes by where the ranks are */
     um_all_gather_callback all_gather;
     void *all_gather_context;
+    /* May be NULL. A call that waits on the host asks it every 50 ms or so, in the caller's
+     * thread; if it is not 0, the communicator fails. */
+    int32_t (*is_cancelled)(void *context);
+    void *cancel_context;
 } um_comm_options;
 
 /* Returns when every rank has joined. */

@@ -25,19 +25,16 @@ typedef struct {
 /* Every rank calls the same one, and all succeed or all fail. After UM_UNAVAILABLE or
  * UM_UNSUPPORTED, whose message says why, they may try another. */
 typedef um_status um_engine_opener(const um_engine_setting *setting, um_engine **engine);
-__attribute__((weak)) um_engine_opener um_shared_memory_open, um_mpi_open, um_channels_open,
-    um_nccl_open, um_staged_open;
+um_engine_opener um_shared_memory_open, um_mpi_open, um_channels_open, um_nccl_open, um_staged_open;
 
 /* Starts MPI if the program has not, and fills in ranks, rank and all_gather. */
-__attribute__((weak)) um_status um_mpi_start(um_comm_options *options);
+um_status um_mpi_start(um_comm_options *options);
 
 /* As in unmoat/comm.h, with checked arguments, for an engine of UM_ENGINE_CHANNELS. */
-__attribute__((weak)) um_status um_channels_register(um_engine *engine, char *memory, int64_t bytes,
-                                                     const um_comm_mapping *mapping,
-                                                     int32_t *region);
-__attribute__((weak)) um_status um_channels_unregister(um_engine *engine, int32_t region);
-__attribute__((weak)) um_status um_channels_get(um_engine *engine, int32_t region, int32_t peer,
-                                                um_channel *channel);
+um_status um_channels_register(um_engine *engine, char *memory, int64_t bytes,
+                               const um_comm_mapping *mapping, int32_t *region);
+um_status um_channels_unregister(um_engine *engine, int32_t region);
+um_status um_channels_get(um_engine *engine, int32_t region, int32_t peer, um_channel *channel);
 
 /* Whether UNMOAT_COMM_DISABLE lists this word. For tests of the fallbacks, and to step round a
  * driver's bug. */

@@ -19,11 +19,25 @@ typedef struct {
     const um_member *members; /* [ranks] */
 } um_group_facts;
 
-/* The options have been checked, and have their defaults. */
+#define UM_GROUP_MOST_RANKS 16384
+/* The options have been checked, and have their defaults; a NULL host is loopback. The rank is then
+ * in a call. */
 um_status um_group_join(const um_comm_options *options, um_group **group);
 /* Tells the others that this rank has gone, which is a fault only for one that then needs it. */
 void um_group_leave(um_group *group);
 const um_group_facts *um_group_about(const um_group *group);
+/* Whether this is a forked child's copy, which can only be left. */
+bool um_group_is_inherited(const um_group *group);
+
+/* What the rank is doing, by which a late one is found. QUEUED is outside any call, with work that
+ * its device may not have finished. */
+typedef enum { UM_IDLE, UM_QUEUED, UM_IN_CALL } um_activity;
+
+/* Gives what it was doing before. If that is UM_IN_CALL, the call is another thread's to end. */
+um_activity um_group_begin_call(um_group *group);
+/* For a call that every rank must make. */
+void um_group_count_collective(um_group *group);
+void um_group_end_call(um_group *group, um_activity activity);
 
 #define UM_GROUP_MOST_BYTES 4096
 /* For set-up. Every rank gives as many bytes. */
@@ -57,8 +71,8 @@ typedef struct {
 um_status um_group_keep_waiting(um_group *group, int32_t peer, um_group_wait *wait);
 
 /* The group's thread calls `hear` when the group fails or a rank leaves, and about every 50 ms.
- * It must not block, and may fail the group but for um_group_fail_late. After um_group_unlisten it
- * is not running. */
+ * It must not block, and may fail the group; there um_group_fail_late gives UM_OK until the ranks
+ * have answered. After um_group_unlisten it is not running. */
 typedef struct um_group_listener {
     void (*hear)(void *argument);
     void *argument;

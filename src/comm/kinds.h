@@ -23,6 +23,10 @@ UM_INLINE bool um_kind_reduces(int kind) {
     return kind >= UM_KIND_REDUCE && kind <= UM_KIND_REDUCE_SCATTER;
 }
 
+UM_INLINE bool um_kind_has_root(int kind) {
+    return kind <= UM_KIND_GATHER || kind == UM_KIND_REDUCE;
+}
+
 /* Whether the result of rank `to` needs the input of rank `from`. */
 UM_INLINE bool um_kind_sends(int kind, int root, int from, int to) {
     if (kind == UM_KIND_BROADCAST || kind == UM_KIND_SCATTER)

@@ -1,17 +1,25 @@
 # The back end against a stand-in driver, for what a working GPU cannot show.
 add_library(stand_in_driver SHARED stand_in_driver.c)
-target_include_directories(stand_in_driver PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
-                      LIBRARY_OUTPUT_DIRECTORY stand_in)
+add_library(stand_in_driver_with_peers SHARED stand_in_driver.c stand_in_peers.c)
+foreach(target stand_in_driver stand_in_driver_with_peers)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
+                        LIBRARY_OUTPUT_DIRECTORY ${target})
+endforeach()
 
-# Its own table of images takes the place of the embedded one, so it needs no GPU compiler.
-add_executable(test_cuda_backend backend.c
-  $<FILTER:$<TARGET_OBJECTS:unmoat_objects>,EXCLUDE,/images\\.c>)
-target_include_directories(test_cuda_backend PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(test_cuda_backend PRIVATE stand_in_driver Threads::Threads ${CMAKE_DL_LIBS} m)
+# Their own tables of images take the place of the embedded one, so they need no GPU compiler.
+foreach(name backend peers)
+  add_executable(test_cuda_${name} ${name}.c
+    $<FILTER:$<TARGET_OBJECTS:unmoat_objects>,EXCLUDE,/images\\.c>)
+  target_include_directories(test_cuda_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(test_cuda_${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+  add_dependencies(test_cuda_${name} unmoat_objects)
+endforeach()
+target_link_libraries(test_cuda_backend PRIVATE stand_in_driver)
 target_compile_definitions(test_cuda_backend PRIVATE UM_NVCC_MAJOR=${nvcc_major})
-add_dependencies(test_cuda_backend unmoat_objects)
 add_test(NAME cuda_backend COMMAND test_cuda_backend)
+add_test(NAME cuda_peers COMMAND test_cuda_peers $<TARGET_FILE:stand_in_driver_with_peers>)
+add_test(NAME cuda_without_peers COMMAND test_cuda_peers $<TARGET_FILE:stand_in_driver>)
 
 find_path(UNMOAT_CUDA_HEADERS cublasLt.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
 add_executable(test_cuda_declarations declarations.c)

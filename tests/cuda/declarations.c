@@ -41,6 +41,7 @@ int main(void) {
     UM_BLAS_FUNCTIONS(FUNCTION)
     UM_CUDA_HOPPER_FUNCTIONS(FUNCTION)
     UM_CUDA_PEER_FUNCTIONS(FUNCTION)
+    UM_CUDA_GUEST_FUNCTIONS(FUNCTION)
     check(sizeof(CUuuid) == 16 && sizeof(CUipcMemHandle) == 64, "the sizes of handles");
 #if CUDA_VERSION >= 12040
     UM_CUDA_LOADING_FUNCTIONS(FUNCTION)

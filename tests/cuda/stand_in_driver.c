@@ -1,6 +1,7 @@
 #include "stand_in_driver.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "device/cuda/driver.h"
 
@@ -11,7 +12,7 @@ UM_CUDA_HOPPER_FUNCTIONS(DECLARE)
 
 stand_in_state stand_in = {.version = 99000, .devices = 2, .capability = 90};
 
-static char contexts[8], handle;
+static char handle;
 
 CUresult cuInit(unsigned flags) { return stand_in.init_result; }
 CUresult cuDriverGetVersion(int *version) { return *version = stand_in.version, 0; }
@@ -32,19 +33,21 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, int devi
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, int device) {
-    return *context = (CUcontext)&contexts[device], 0;
+    stand_in.retains[device]++;
+    return *context = (CUcontext)&stand_in.retains[device], 0;
 }
 
 CUresult cuCtxPushCurrent_v2(CUcontext context) {
     stand_in.depth++;
-    stand_in.current = (int)((char *)context - contexts);
+    stand_in.current = (int)((int *)context - stand_in.retains);
     return 0;
 }
 
 CUresult cuCtxPopCurrent_v2(CUcontext *context) { return stand_in.depth--, 0; }
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) { return 0; }
 CUresult cuMemAlloc_v2(um_cuda_address *address, size_t bytes) {
-    return *address = 4096, stand_in.allocate_result;
+    memset(stand_in.memory, 0xff, sizeof stand_in.memory);
+    return *address = (uintptr_t)stand_in.memory, stand_in.allocate_result;
 }
 CUresult cuMemFree_v2(um_cuda_address address) { return 0; }
 CUresult cuMemcpyHtoDAsync_v2(um_cuda_address to, const void *from, size_t bytes, CUstream stream) {

@@ -9,6 +9,8 @@ typedef struct {
     unsigned init_result, allocate_result, load_result, launch_result;
 
     int depth, current; /* of the stack of contexts, and the device on top */
+    int retains[8];     /* of each primary context, which is the address of its count */
+    char memory[1024];  /* the one allocation */
     int loads, launches, launch_device;
     bool launch_overlapped;
     const void *launch_stream;

@@ -15,6 +15,7 @@ int main(void) {
     UM_HIP_FUNCTIONS(FUNCTION)
     UM_HIP_CAPTURE_FUNCTIONS(FUNCTION)
     UM_HIP_PEER_FUNCTIONS(FUNCTION)
+    UM_HIP_GUEST_FUNCTIONS(FUNCTION)
     CHECK(sizeof(hipIpcMemHandle_t) == 64);
     IS_UNSIGNED(hipError_t);
     IS_UNSIGNED(hipDeviceAttribute_t);

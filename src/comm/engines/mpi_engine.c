@@ -79,10 +79,10 @@ static um_status allocate(um_mpi_engine *mpi) {
 }
 
 static um_status check_size(int32_t world, int32_t ranks) {
-    return world == ranks ? UM_OK
-                          : um_fail(UM_UNSUPPORTED,
-                                    "MPI joins all %d processes of its launcher, not %d ranks",
-                                    world, ranks);
+    return world == ranks
+               ? UM_OK
+               : um_fail(UM_UNSUPPORTED, "MPI joins all %d processes of its launcher, not %d ranks",
+                         world, ranks);
 }
 
 /* All that can be known without starting MPI, which would wait for processes that never come. */

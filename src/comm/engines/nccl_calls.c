@@ -14,15 +14,17 @@ typedef struct {
 } nccl_dtype;
 
 static const nccl_dtype dtypes[] = {
-    [UM_I8] = {UM_NCCL_I8, 1, true},   [UM_U8] = {UM_NCCL_U8, 1, true},
-    [UM_I32] = {UM_NCCL_I32, 1, true}, [UM_U32] = {UM_NCCL_U32, 1, true},
-    [UM_I64] = {UM_NCCL_I64, 1, true}, [UM_U64] = {UM_NCCL_U64, 1, true},
+    [UM_I8] = {UM_NCCL_I8, 1, true},    [UM_U8] = {UM_NCCL_U8, 1, true},
+    [UM_I32] = {UM_NCCL_I32, 1, true},  [UM_U32] = {UM_NCCL_U32, 1, true},
+    [UM_I64] = {UM_NCCL_I64, 1, true},  [UM_U64] = {UM_NCCL_U64, 1, true},
     [UM_F16] = {UM_NCCL_F16, 1, false}, [UM_BF16] = {UM_NCCL_BF16, 1, false},
     [UM_F32] = {UM_NCCL_F32, 1, false}, [UM_F64] = {UM_NCCL_F64, 1, false},
     [UM_C64] = {UM_NCCL_F32, 2, false}, [UM_C128] = {UM_NCCL_F64, 2, false}};
 
-static const ncclRedOp_t reductions[] = {[UM_SUM] = UM_NCCL_SUM, [UM_PROD] = UM_NCCL_PROD,
-                                         [UM_MAX] = UM_NCCL_MAX, [UM_MIN] = UM_NCCL_MIN,
+static const ncclRedOp_t reductions[] = {[UM_SUM] = UM_NCCL_SUM,
+                                         [UM_PROD] = UM_NCCL_PROD,
+                                         [UM_MAX] = UM_NCCL_MAX,
+                                         [UM_MIN] = UM_NCCL_MIN,
                                          [UM_AVG] = UM_NCCL_AVG};
 
 /* Whether NCCL lacks this reduction or breaks our rule for it: its MAX and MIN drop a NaN, and its
@@ -258,7 +260,8 @@ static um_status run_on_device(void *argument) {
     um_nccl_engine *nccl = job->nccl;
     const um_signature signature = job->collective->signature;
     const bool is_message = signature.kind == UM_KIND_SEND_RECV;
-    UM_TRY(um_share_failure(nccl->group, nccl->guests->is_capturing(job->stream, &job->is_captured)));
+    UM_TRY(
+        um_share_failure(nccl->group, nccl->guests->is_capturing(job->stream, &job->is_captured)));
     if (job->is_captured && (is_message ? !nccl->cpu_engine : reduces_on_host(signature)))
         return um_fail(UM_UNSUPPORTED, "with %s this %s waits for the host, so cannot be captured",
                        nccl->library.name, is_message ? "message" : "reduction");

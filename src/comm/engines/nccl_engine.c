@@ -83,11 +83,10 @@ static um_status await_connection(um_nccl_engine *nccl, ncclResult_t result) {
         for (int32_t rank = 0; rank < nccl->ranks; rank++)
             worst = (int)um_max(worst, nccl->host[rank]);
         if (own == GIVING_UP && result == UM_NCCL_IN_PROGRESS)
-            return um_group_agree(nccl->group,
-                                  um_fail(UM_UNAVAILABLE,
-                                          "%s did not connect the ranks within %g s; "
-                                          "NCCL_DEBUG=INFO shows why",
-                                          nccl->library.name, timeout));
+            return um_group_agree(nccl->group, um_fail(UM_UNAVAILABLE,
+                                                       "%s did not connect the ranks within %g s; "
+                                                       "NCCL_DEBUG=INFO shows why",
+                                                       nccl->library.name, timeout));
     }
     return um_group_agree(nccl->group, um_nccl_check(&nccl->library, result));
 }
@@ -115,14 +114,15 @@ um_status um_nccl_open(const um_engine_setting *setting, um_engine **engine) {
     if (!nccl)
         return um_group_agree(setting->group,
                               um_fail(UM_OUT_OF_MEMORY, "out of memory on the host for NCCL"));
-    *nccl = (um_nccl_engine){.engine = {UM_ENGINE_NCCL, 0, um_nccl_run, wait_for_stream, close_nccl},
-                             .group = setting->group,
-                             .context = setting->context,
-                             .guests = setting->context->ops->guests,
-                             .cpu_engine = setting->cpu_engine,
-                             .ranks = um_group_about(setting->group)->ranks,
-                             .rank = um_group_about(setting->group)->rank,
-                             .lock = PTHREAD_MUTEX_INITIALIZER};
+    *nccl =
+        (um_nccl_engine){.engine = {UM_ENGINE_NCCL, 0, um_nccl_run, wait_for_stream, close_nccl},
+                         .group = setting->group,
+                         .context = setting->context,
+                         .guests = setting->context->ops->guests,
+                         .cpu_engine = setting->cpu_engine,
+                         .ranks = um_group_about(setting->group)->ranks,
+                         .rank = um_group_about(setting->group)->rank,
+                         .lock = PTHREAD_MUTEX_INITIALIZER};
     um_status status = um_group_agree(setting->group, furnish(nccl));
     if (status == UM_OK)
         status = nccl->guests->visit(nccl->context, connect_ranks, nccl);

@@ -139,9 +139,9 @@ um_status um_staged_open(const um_engine_setting *setting, um_engine **engine) {
     staged_engine *staged = malloc(sizeof *staged);
     char *scratch = malloc((size_t)(2 * half_bytes));
     const um_status status = um_group_agree(
-        setting->group,
-        staged && scratch ? UM_OK
-                          : um_fail(UM_OUT_OF_MEMORY, "out of memory on the host for staging"));
+        setting->group, staged && scratch
+                            ? UM_OK
+                            : um_fail(UM_OUT_OF_MEMORY, "out of memory on the host for staging"));
     if (status != UM_OK || !staged || !scratch) {
         free(staged);
         free(scratch);

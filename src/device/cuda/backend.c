@@ -237,4 +237,5 @@ const um_backend_ops um_cuda_backend = {
     .multiply = multiply,
     .map_tiles = map_tiles,
     .peers = &um_cuda_peers,
+    .guests = &um_cuda_guests,
 };

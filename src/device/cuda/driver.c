@@ -14,6 +14,7 @@ um_cuda_driver um_cuda;
 static const um_symbol required[] = {UM_CUDA_FUNCTIONS(ROW)};
 static const um_symbol optional[] = {UM_CUDA_HOPPER_FUNCTIONS(ROW) UM_CUDA_LOADING_FUNCTIONS(ROW)};
 static const um_symbol for_peers[] = {UM_CUDA_PEER_FUNCTIONS(ROW)};
+static const um_symbol for_guests[] = {UM_CUDA_GUEST_FUNCTIONS(ROW)};
 
 um_status um_cuda_check(CUresult result, const char *doing) {
     if (!result)
@@ -48,6 +49,7 @@ static um_status open_driver(void) {
                        "the CUDA driver is too old: it lacks %s; update NVIDIA's driver", missing);
     um_library_bind(library, optional, UM_COUNT(optional), &um_cuda);
     um_cuda.lacks_for_peers = um_library_bind(library, for_peers, UM_COUNT(for_peers), &um_cuda);
+    um_cuda.lacks_for_guests = um_library_bind(library, for_guests, UM_COUNT(for_guests), &um_cuda);
 
     CUresult result = um_cuda.cuInit(0);
     if (result == UM_CUDA_ERROR_NO_DEVICE)

@@ -11,6 +11,7 @@
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                 \
     X(CUDA_ERROR_NOT_INITIALIZED, 3)                                                               \
     X(CUDA_ERROR_NO_DEVICE, 100)                                                                   \
+    X(CUDA_ERROR_NOT_READY, 600)                                                                   \
     X(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704)                                                 \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                \
     X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                                                       \
@@ -19,6 +20,7 @@
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                          \
     X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                                    \
     X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)                                    \
+    X(CU_EVENT_DISABLE_TIMING, 2)                                                                  \
     X(CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1)                                                       \
     X(CU_MEMHOSTALLOC_PORTABLE, 1)                                                                 \
     X(CU_MEMHOSTALLOC_DEVICEMAP, 2)                                                                \
@@ -33,7 +35,8 @@
 enum { UM_CUDA_CONSTANTS(UM_CUDA_ENUMERATOR) };
 
 #ifndef UM_CUDA_REAL_TYPES
-typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUstreamCaptureMode;
+typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUstreamCaptureMode,
+    CUstreamCaptureStatus;
 typedef unsigned CUtensorMapDataType, CUtensorMapInterleave, CUtensorMapSwizzle,
     CUtensorMapL2promotion, CUtensorMapFloatOOBfill;
 typedef void CUtensorMap;
@@ -41,6 +44,7 @@ typedef struct CUctx_st *CUcontext;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUstream_st *CUstream;
+typedef struct CUevent_st *CUevent;
 typedef struct um_cuda_launch CUlaunchConfig;
 typedef struct {
     char bytes[16];
@@ -119,13 +123,22 @@ typedef struct um_cuda_launch {
     X(CUresult, cuIpcOpenMemHandle_v2, (um_cuda_address *, CUipcMemHandle, unsigned))              \
     X(CUresult, cuIpcCloseMemHandle, (um_cuda_address))
 
+/* Only device/guests.h needs them. */
+#define UM_CUDA_GUEST_FUNCTIONS(X)                                                                 \
+    X(CUresult, cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *))                          \
+    X(CUresult, cuEventCreate, (CUevent *, unsigned))                                              \
+    X(CUresult, cuEventDestroy_v2, (CUevent))                                                      \
+    X(CUresult, cuEventRecord, (CUevent, CUstream))                                                \
+    X(CUresult, cuEventQuery, (CUevent))
+
 typedef struct {
     UM_CUDA_FUNCTIONS(UM_SYMBOL_MEMBER)
     UM_CUDA_HOPPER_FUNCTIONS(UM_SYMBOL_MEMBER)
     UM_CUDA_LOADING_FUNCTIONS(UM_SYMBOL_MEMBER)
     UM_CUDA_PEER_FUNCTIONS(UM_SYMBOL_MEMBER)
-    const char *lacks_for_peers; /* a function's name, or NULL */
-    int version;                 /* 1000 * major + 10 * minor */
+    UM_CUDA_GUEST_FUNCTIONS(UM_SYMBOL_MEMBER)
+    const char *lacks_for_peers, *lacks_for_guests; /* a function's name, or NULL */
+    int version;                                    /* 1000 * major + 10 * minor */
     int device_count;
 } um_cuda_driver;
 

@@ -17,6 +17,7 @@ UM_INLINE um_cuda_address um_cuda_address_of(um_buffer buffer) {
 
 extern const um_loader um_cuda_loader;
 extern const um_peer_ops um_cuda_peers;
+extern const um_guest_ops um_cuda_guests;
 
 /* Makes the device's primary context current, until um_cuda_leave. */
 um_status um_cuda_enter(const um_context *context);

@@ -175,4 +175,5 @@ const um_backend_ops um_hip_backend = {
     .wait = wait_for_stream,
     .launch = launch_kernel,
     .peers = &um_hip_peers,
+    .guests = &um_hip_guests,
 };

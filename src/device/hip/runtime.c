@@ -20,6 +20,7 @@ um_hip_runtime um_hip;
 static const um_symbol required[] = {UM_HIP_FUNCTIONS(ROW)};
 static const um_symbol optional[] = {UM_HIP_CAPTURE_FUNCTIONS(ROW)};
 static const um_symbol for_peers[] = {UM_HIP_PEER_FUNCTIONS(ROW)};
+static const um_symbol for_guests[] = {UM_HIP_GUEST_FUNCTIONS(ROW)};
 
 um_status um_hip_check(hipError_t result, const char *doing) {
     if (!result)
@@ -95,6 +96,7 @@ static um_status bind_functions(void *library) {
                        missing);
     um_library_bind(library, optional, UM_COUNT(optional), &um_hip);
     um_hip.lacks_for_peers = um_library_bind(library, for_peers, UM_COUNT(for_peers), &um_hip);
+    um_hip.lacks_for_guests = um_library_bind(library, for_guests, UM_COUNT(for_guests), &um_hip);
     return UM_OK;
 }
 

@@ -15,6 +15,8 @@
     X(NO_BINARY, 209, hipErrorNoBinaryForGpu)                                                      \
     X(INVALID_KERNEL_FILE, 218, hipErrorInvalidKernelFile)                                         \
     X(OBJECT_INIT_FAILED, 303, hipErrorSharedObjectInitFailed)                                     \
+    X(NOT_READY, 600, hipErrorNotReady)                                                            \
+    X(CAPTURED_EVENT, 907, hipErrorCapturedEvent)                                                  \
     X(PEER_ACCESS_IS_ON, 704, hipErrorPeerAccessAlreadyEnabled)                                    \
     X(UNITS, 63, hipDeviceAttributeMultiprocessorCount)                                            \
     X(L2_BYTES, 19, hipDeviceAttributeL2CacheSize)                                                 \
@@ -24,6 +26,7 @@
     X(HOST_PORTABLE, 1, hipHostMallocPortable)                                                     \
     X(HOST_MAPPED, 2, hipHostMallocMapped)                                                         \
     X(HOST_COHERENT, 0x40000000, hipHostMallocCoherent)                                            \
+    X(UNTIMED_EVENT, 2, hipEventDisableTiming)                                                     \
     X(RELAXED_CAPTURE, 2, hipStreamCaptureModeRelaxed)
 
 #define UM_HIP_ENUMERATOR(name, value, theirs) UM_HIP_##name = (value),
@@ -40,11 +43,13 @@ enum {
 enum { UM_HIP_6_UNCACHED = 3, UM_HIP_5_LAZY_PEER_ACCESS = 0, UM_HIP_6_LAZY_PEER_ACCESS = 1 };
 
 #ifndef UM_HIP_REAL_TYPES
-typedef unsigned hipError_t, hipDeviceAttribute_t, hipMemcpyKind, hipStreamCaptureMode;
+typedef unsigned hipError_t, hipDeviceAttribute_t, hipMemcpyKind, hipStreamCaptureMode,
+    hipStreamCaptureStatus;
 typedef void hipDeviceProp_t;
 typedef struct ihipModule_t *hipModule_t;
 typedef struct ihipModuleSymbol_t *hipFunction_t;
 typedef struct ihipStream_t *hipStream_t;
+typedef struct ihipEvent_t *hipEvent_t;
 typedef struct {
     char reserved[64];
 } hipIpcMemHandle_t;
@@ -89,11 +94,20 @@ typedef struct {
     X(hipError_t, hipIpcOpenMemHandle, (void **, hipIpcMemHandle_t, unsigned))                     \
     X(hipError_t, hipIpcCloseMemHandle, (void *))
 
+/* Only device/guests.h needs them. */
+#define UM_HIP_GUEST_FUNCTIONS(X)                                                                  \
+    X(hipError_t, hipStreamIsCapturing, (hipStream_t, hipStreamCaptureStatus *))                   \
+    X(hipError_t, hipEventCreateWithFlags, (hipEvent_t *, unsigned))                               \
+    X(hipError_t, hipEventDestroy, (hipEvent_t))                                                   \
+    X(hipError_t, hipEventRecord, (hipEvent_t, hipStream_t))                                       \
+    X(hipError_t, hipEventQuery, (hipEvent_t))
+
 typedef struct {
     UM_HIP_FUNCTIONS(UM_SYMBOL_MEMBER)
     UM_HIP_CAPTURE_FUNCTIONS(UM_SYMBOL_MEMBER)
     UM_HIP_PEER_FUNCTIONS(UM_SYMBOL_MEMBER)
-    const char *lacks_for_peers; /* a function's name, or NULL */
+    UM_HIP_GUEST_FUNCTIONS(UM_SYMBOL_MEMBER)
+    const char *lacks_for_peers, *lacks_for_guests; /* a function's name, or NULL */
     hipError_t (*get_properties)(hipDeviceProp_t *, int);
     int architecture_at; /* in what get_properties writes */
     int major, minor;

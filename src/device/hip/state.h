@@ -10,5 +10,6 @@ um_status um_hip_enter(const um_context *context, int *callers_device);
 um_status um_hip_leave(const um_context *context, int callers_device, um_status status);
 
 extern const um_peer_ops um_hip_peers;
+extern const um_guest_ops um_hip_guests;
 
 #endif
