@@ -1,4 +1,7 @@
 add_subdirectory(conformance)
+foreach(part conformance example group shared)
+  add_subdirectory(comm/${part})
+endforeach()
 
 # Each is one file, and reaches the library only through its public API and inline headers.
 function(unmoat_add_test name)
@@ -37,7 +40,7 @@ if(BUILD_SHARED_LIBS AND NOT UNMOAT_SANITIZE)
                                 $<TARGET_FILE:unmoat> ${PROJECT_SOURCE_DIR}/include/unmoat)
 endif()
 
-foreach(folder cpu simulator cuda hip opencl targets)
+foreach(folder cpu simulator cuda hip opencl targets comm/engines)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -52,6 +52,30 @@ foreach(target IN LISTS targets)
   endforeach()
 endforeach()
 
+# The collectives, at both wave widths. "cuda" is a device for each rank, and "cuda:0" one for all.
+list(TRANSFORM peer_kernels PREPEND ${PROJECT_SOURCE_DIR}/ REGEX "^src/")
+foreach(name sm90 cdna)
+  string(TOUPPER ${name} target)
+  add_executable(simulate_comm_${name} backend.c comm_main.c own_kernel.c peers.c ${peer_kernels})
+  target_compile_definitions(simulate_comm_${name} PRIVATE UM_TARGET=UM_TARGET_${target})
+  target_link_libraries(simulate_comm_${name} PRIVATE simulator unmoat_comm_conformance unmoat_objects)
+  set_target_properties(simulate_comm_${name} PROPERTIES ENABLE_EXPORTS ON)
+endforeach()
+# Each count of ranks is in the quick suite at one width, and in ctest -C large at the other.
+foreach(ranks 1 2 3 4 8)
+  foreach(run "sm90;1 3 4" "cdna;2 8")
+    list(POP_FRONT run name usual)
+    set(only "")
+    if(NOT usual MATCHES ${ranks} OR (UNMOAT_SANITIZE AND ranks GREATER 3))
+      set(only CONFIGURATIONS large)
+    endif()
+    add_test(NAME simulate_comm_${name}_${ranks} ${only}
+             COMMAND simulate_comm_${name} --ranks ${ranks} --device cuda --largest 300000)
+  endforeach()
+endforeach()
+add_test(NAME simulate_comm_one_device
+         COMMAND simulate_comm_sm90 --ranks 2 --device cuda:0 --largest 300000 --filter calls)
+
 add_executable(known_answers backend.c known_answers.c)
 target_link_libraries(known_answers PRIVATE kernels_rdna4 simulator unmoat_conformance unmoat_objects)
 set_target_properties(known_answers PROPERTIES ENABLE_EXPORTS ON)

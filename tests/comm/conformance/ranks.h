@@ -11,11 +11,14 @@ enum { MOST_RANKS = 16, SKIPPED = 77 };
 
 typedef enum { AS_THREADS, AS_PROCESSES, BY_MPI, BY_VARIABLES } start_kind;
 
+typedef struct test_rank test_rank;
+
 /* What only simulated devices offer. */
 typedef struct {
     /* An address at which a store reaches each of the memories; NULL on a target without. */
     void *(*bind_multicast)(void *const *memories, int count, int64_t bytes);
     int64_t (*count_multicast_stores)(void);
+    void (*try_own_kernel)(test_rank *self);
 } simulator_hooks;
 
 typedef struct {
@@ -31,7 +34,7 @@ typedef struct {
     const simulator_hooks *simulator; /* or NULL */
 } test_options;
 
-typedef struct {
+struct test_rank {
     const test_options *options;
     int32_t ranks, rank;
     um_device device;
@@ -44,7 +47,7 @@ typedef struct {
     const char *scenario;
     uint64_t random; /* the same on every rank */
     int64_t calls, failures;
-} test_rank;
+};
 
 int comm_conformance_main(int argc, char **argv, const simulator_hooks *simulator);
 

@@ -84,6 +84,8 @@ static void mapped(test_rank *self) {
         fail(self, "no store went to the multicast address");
 }
 
+static void own_kernel(test_rank *self) { self->options->simulator->try_own_kernel(self); }
+
 /* Opens a new communicator while UNMOAT_COMM_DISABLE is `feature`. */
 static void rejoin_without(test_rank *self, const char *feature, int32_t engine) {
     leave(self);
@@ -122,6 +124,10 @@ static bool shares_addresses(const test_rank *self) {
     return has_channels(self) && self->options->start == AS_THREADS;
 }
 
+static bool is_simulated(const test_rank *self) {
+    return has_channels(self) && self->options->simulator;
+}
+
 static bool can_capture(const test_rank *self) {
     return has_channels(self) && has_cuda_streams(self);
 }
@@ -142,6 +148,7 @@ static const struct {
     {"memory/registered", registered, has_channels},
     {"memory/partly_registered", partly_registered, has_channels},
     {"memory/mapped", mapped, shares_addresses},
+    {"memory/own_kernel", own_kernel, is_simulated},
     {"without/direct", without_direct, has_channels},
     {"without/packets", without_packets, has_channels},
     {"without/peer_access", without_peer_access, has_channels},
