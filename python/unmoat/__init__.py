@@ -1,6 +1,6 @@
 """Fast 4-bit and sparse kernels for NumPy, PyTorch, CuPy and JAX arrays."""
 
-from unmoat import int8, sparse
+from unmoat import distributed, int8, sparse
 from unmoat._array import Array
 from unmoat._blockwise import dequantize_blockwise, quantize_blockwise
 from unmoat._conversions import cast, swizzle_scales, unswizzle_scales
@@ -21,6 +21,7 @@ __all__ = [
     "cast",
     "dequantize",
     "dequantize_blockwise",
+    "distributed",
     "grouped_linear",
     "int8",
     "kernels",

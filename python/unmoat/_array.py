@@ -26,7 +26,7 @@ class Array:
     def _empty(cls, shape: tuple[int, ...], dtype: Any, device: _devices.Device) -> Self:
         self = cls.__new__(cls)
         self._shape, self._dtype, self._device = shape, np.dtype(dtype), device
-        _dtypes.numpy_code(self._dtype, "the array")
+        _dtypes.movable_code(self._dtype, "the array")
         self._address = _native.memory_allocate(device, self.nbytes)
         # At exit the driver may be gone, and the memory goes with the process.
         weakref.finalize(self, _native.memory_free, device, self._address).atexit = False

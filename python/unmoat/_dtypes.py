@@ -24,9 +24,18 @@ CODES = {  # um_dtype
     "float8_e4m3fn": 4,
     "float8_e5m2": 4,
 }
+# For an unmoat.Array and the collectives, which take more dtypes, and move a float4 as a byte.
+MOVABLE_CODES = (
+    CODES
+    | {"int16": 13, "uint16": 14, "uint32": 15, "uint64": 16}
+    | dict.fromkeys(("bool", "float4_e2m1fn", "float4_e2m1fn_x2"), CODES["uint8"])
+)
 FLOATS = ("float32", "float16", "bfloat16")
 
-_NUMPY_CODES = {np.dtype(name): code for name, code in CODES.items() if not name.endswith("_x2")}
+_NUMPY_CODES, _MOVABLE_NUMPY_CODES = (
+    {np.dtype(name): code for name, code in codes.items() if not name.endswith("_x2")}
+    for codes in (CODES, MOVABLE_CODES)
+)
 _names: dict[Any, str] = {}  # NumPy takes microseconds to name a dtype
 
 
@@ -63,3 +72,16 @@ def numpy_code(dtype: Any, what: str) -> int:
     if dtype not in _NUMPY_CODES:
         raise unsupported(what, dtype)
     return _NUMPY_CODES[dtype]
+
+
+def immovable(what: str, dtype: Any) -> TypeError:
+    return TypeError(
+        f"{what} has dtype {dtype}; it must be bool, an integer, a float of at most 64 bits, "
+        "complex64 or complex128, in the machine's byte order"
+    )
+
+
+def movable_code(dtype: Any, what: str) -> int:
+    if (code := _MOVABLE_NUMPY_CODES.get(dtype)) is None:
+        raise immovable(what, dtype)
+    return code

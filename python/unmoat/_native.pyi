@@ -1,5 +1,6 @@
 """The C extension, built from src/bindings. It trusts the addresses that it is given."""
 
+from collections.abc import Callable
 from typing import Any, NewType, TypeAlias
 
 _Device: TypeAlias = tuple[int, int]
@@ -221,3 +222,37 @@ def sparse_factor(
     /,
     *call: Any,
 ) -> int: ...
+
+_Comm = NewType("_Comm", object)
+
+def engine_name(engine: int, /) -> str | None: ...
+def comm_create(
+    ranks: int,
+    rank: int,
+    device: _Device,
+    host: str | None,
+    token: str | None,
+    port: int,
+    timeout: float,
+    flags: int,
+    cpu_engine: int,
+    device_engine: int,
+    all_gather: Callable[[bytes], bytes] | None,
+    /,
+) -> _Comm: ...
+def comm_close(comm: _Comm, /) -> None: ...
+def comm_describe(comm: _Comm, /) -> dict[str, Any]: ...
+def comm_run(
+    comm: _Comm,
+    kind: int,
+    source: _View | None,
+    target: _View | None,
+    reduction: int,
+    root_or_to: int,
+    sender: int,
+    stream: int,
+    /,
+) -> None: ...
+def comm_register(comm: _Comm, memory: _View, /) -> int: ...
+def comm_unregister(comm: _Comm, region: int, /) -> None: ...
+def comm_channel(comm: _Comm, region: int, peer: int, /) -> bytes: ...

@@ -15,6 +15,9 @@ extern PyMethodDef um_py_int8_methods[];
 extern PyMethodDef um_py_sparse_methods[];
 extern PyMethodDef um_py_sparse_structure_methods[];
 extern PyMethodDef um_py_sparse_algebra_methods[];
+extern PyMethodDef um_py_comm_methods[];
+extern PyMethodDef um_py_comm_call_methods[];
+extern PyMethodDef um_py_timing_methods[];
 
 /* Sets the exception for a failed call of this thread, and returns NULL. */
 PyObject *um_py_raise(um_status status);

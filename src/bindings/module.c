@@ -33,9 +33,8 @@ bool um_py_warn_once(um_device device) {
 }
 
 static bool add_exceptions(PyObject *module) {
-    error = PyErr_NewExceptionWithDoc("unmoat.Error",
-                                      "A device is missing, is out of memory, or has failed.",
-                                      PyExc_RuntimeError, NULL);
+    error = PyErr_NewExceptionWithDoc(
+        "unmoat.Error", "A device or a rank is missing, or has failed.", PyExc_RuntimeError, NULL);
     if (PyModule_AddObjectRef(module, "Error", error) < 0)
         return false;
     device_warning =
@@ -62,6 +61,9 @@ PyMODINIT_FUNC PyInit__native(void) {
         PyModule_AddFunctions(module, um_py_sparse_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_sparse_structure_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_sparse_algebra_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_comm_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_comm_call_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_timing_methods) == 0 &&
         PyModule_AddStringConstant(module, "version", um_version()) == 0)
         return module;
     Py_XDECREF(module);

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import sys
+from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from unittest import mock
 
@@ -14,6 +15,8 @@ FUNCTIONS = """
     csrsort cscsort coosort coo2csr coo2csc csr2coo csc2coo csr2csc csc2csr csr2cscEx2 csc2csrEx2
     sparseToDense csr2dense csc2dense denseToSparse dense2csr dense2csc csr2csr_compress
 """.split()  # noqa: SIM905
+
+_BOUND_TO_CUPY = "unmoat.cupy._sparse", "unmoat._frameworks.cupy"
 
 
 def _vendor(*arguments):
@@ -40,6 +43,10 @@ class MatDescriptor:
         return cls()
 
 
+def _no_device():
+    raise OSError("there is no GPU")
+
+
 def _modules(version):
     cusparse = {
         **dict.fromkeys([*FUNCTIONS, "csrmvEx" if version < "14" else "spgeam"], _vendor),
@@ -53,7 +60,13 @@ def _modules(version):
     matrices = "csr_matrix", "csc_matrix", "coo_matrix", "issparse"
     return {
         "cupy": {"__version__": version, **{name: getattr(np, name) for name in arrays}},
-        "cupyx": {},
+        "cupy.cuda": {},
+        "cupy.cuda.runtime": {
+            "is_hip": False,
+            "getDevice": _no_device,
+            "CUDARuntimeError": OSError,
+        },
+        "cupyx": {"__path__": [str(Path(__file__).with_name("cupyx_stand_in"))]},
         "cupyx.cusparse": cusparse,
         "cupyx.scipy": {},
         "cupyx.scipy.sparse": {name: getattr(scipy.sparse, name) for name in matrices},
@@ -71,7 +84,7 @@ def stand_in(version):
     import unmoat.cupy
 
     def ours(name):
-        return name.split(".")[0] in ("cupy", "cupyx") or name.startswith("unmoat.cupy.")
+        return name.split(".")[0] in ("cupy", "cupyx") or name.startswith(_BOUND_TO_CUPY)
 
     saved = {name: sys.modules.pop(name) for name in list(sys.modules) if ours(name)}
     for name, contents in _modules(version).items():

@@ -77,7 +77,7 @@ MISTAKES = [
     (lambda: um.linear(torch.ones(64, requires_grad=True), weight()), TypeError, "be a tensor"),
     (lambda: um.to_device(W, "tpu"), ValueError, "'tpu' is unknown"),
     (lambda: um.to_device(W, "cuda:99"), (um.Error, ValueError), "(?i)cuda"),
-    (lambda: um.to_device(W.astype("i2"), "cpu"), TypeError, "int16"),
+    (lambda: um.to_device(W.astype("M8[s]"), "cpu"), TypeError, "datetime64"),
     (lambda: um.kernels("matmul"), ValueError, "'matmul' is not one of"),
     (lambda: um.Array(), TypeError, "to_device"),
     (lambda: um.quantize(W, "mxfp4", 64), ValueError, "the blocks of mxfp4 are 32"),

@@ -26,6 +26,8 @@ def main(wheel, images_folder):
     with zipfile.ZipFile(wheel) as archive:
         extension = archive.read("unmoat/_native.abi3.so")
         assert "unmoat_bitsandbytes/__init__.py" in archive.namelist(), "no entry point"
+        for header in ("channel", "channel/device", "channel/nvidia", "channel/amd"):
+            assert f"unmoat/include/unmoat/{header}.h" in archive.namelist(), f"no {header}.h"
     images = [path for path in Path(images_folder).iterdir() if path.suffix != ".d"]
     targets = {path.suffix[1:] for path in images}
     assert targets >= CLANG_TARGETS, f"not built: {CLANG_TARGETS - targets}"

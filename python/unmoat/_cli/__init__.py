@@ -162,6 +162,17 @@ def _add_sparse_bench(suites: Any) -> None:
     parser.add_argument("--json", action="store_true", help="JSON on stdout; tables on stderr")
 
 
+def _add_comm_bench(suites: Any) -> None:
+    parser = _add_command(suites, "comm", "bench_comm", "time all_reduce and all_gather")
+    parser.set_defaults(peers=[], threads=None)
+    parser.add_argument("--device", help="cpu, cuda[:N] or hip[:N] (default: PyTorch's first GPU)")
+    _add_choices(parser, "--sections", "mpi,gloo,gpu,scratch")
+    numbers = _list_of(_positive)
+    parser.add_argument("--ranks", type=numbers, help="N,... (default: 2; on a GPU, 2,4)")
+    parser.add_argument("--sizes", type=numbers, help="BYTES,... (default: 8 to 256 MiB)")
+    parser.add_argument("--json", action="store_true", help="JSON on stdout; tables on stderr")
+
+
 def _add_bench(commands: Any) -> None:
     bench = commands.add_parser("bench", help="measure speed beside the peers")
     suites = bench.add_subparsers(required=True, metavar="SUITE")
@@ -195,6 +206,7 @@ def _add_bench(commands: Any) -> None:
     _add_gpt_oss_bench(suites)
     _add_train_bench(suites)
     _add_sparse_bench(suites)
+    _add_comm_bench(suites)
 
 
 def _add_checkpoint_commands(commands: Any) -> None:

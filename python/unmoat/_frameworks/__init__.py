@@ -4,6 +4,7 @@ import importlib
 import sys
 from typing import Any
 
+from unmoat._devices import Device
 from unmoat._frameworks.base import Framework, View
 
 # The module and class of each kind of array, and our module for it.
@@ -31,11 +32,21 @@ def optional_view(array: Any, name: str, held: list[Any]) -> View | None:
     return framework.view(held[-1], name)
 
 
+def current_gpu() -> Device | None:
+    """That of CuPy if it is imported, or of PyTorch if that has begun to use one."""
+    devices = (_load(ours).current_device() for ours in ("cupy", "torch") if ours in sys.modules)
+    return next(filter(None, devices), None)
+
+
+def _load(ours: str) -> Framework:
+    found: Framework = importlib.import_module(f"{__name__}.{ours}").FRAMEWORK
+    return found
+
+
 def _find(array: object, name: str) -> Framework:
     for module, kind, ours in _KINDS:
         if isinstance(array, getattr(sys.modules.get(module), kind, ())):
-            found: Framework = importlib.import_module(f"{__name__}.{ours}").FRAMEWORK
-            return found
+            return _load(ours)
     raise TypeError(
         f"{name} is a {type(array).__name__}; it must be a NumPy, PyTorch, CuPy, JAX or "
         "unmoat array"

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
+from unmoat import _native
 from unmoat._devices import Device
 from unmoat._formats import Shape as Shape
 
@@ -19,10 +20,15 @@ class Framework(ABC):
     index_dtype = "int64"  # what its own sorts return
     float4 = "float4_e2m1fn"
     mutable = True  # whether an array may change once its maker has seen it
+    is_synchronous = False  # whether we wait for each operation, having no stream to share
 
     @abstractmethod
     def view(self, array: Any, name: str) -> View:
         """Valid while `array` lives. `name` is for errors."""
+
+    @abstractmethod
+    def flat_view(self, array: Any, name: str) -> View | None:
+        """As one dimension, of any movable dtype; None unless it is aligned and in C order."""
 
     @abstractmethod
     def empty(self, like: Any, shape: Shape, dtype: str) -> Any: ...
@@ -36,6 +42,16 @@ class Framework(ABC):
     def viewable(self, array: Any) -> Any:
         """`array`, or a copy of it if no view can describe it."""
         return array
+
+    def in_c_order(self, array: Any) -> Any:
+        """A copy that has a flat view."""
+        return array.copy(order="C")
+
+    def assign(self, array: Any, values: Any) -> None:
+        array[...] = values
+
+    def is_read_only(self, array: Any) -> bool:
+        return False
 
     def writable(self, array: Any) -> bool:
         """Whether a caller's array can take a result through its view."""
@@ -56,8 +72,17 @@ class Framework(ABC):
     def stream(self, device: Device) -> int:
         return 0
 
-    def finish(self, device: Device) -> None:  # noqa: B027
-        """Waits for the operation, in a framework whose stream we cannot share."""
+    def stream_object(self, device: Device) -> Any:
+        """What keeps the current stream alive."""
+        return 0
+
+    def current_device(self) -> Device | None:
+        """The GPU that the program has chosen for this framework, if it has."""
+        return None
+
+    def finish(self, device: Device) -> None:
+        if self.is_synchronous:
+            _native.stream_wait(device, 0)
 
     def run(
         self,

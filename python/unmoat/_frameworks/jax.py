@@ -39,6 +39,7 @@ def _strides(array: Any) -> Shape | None:
 class Jax(Framework):
     index_dtype = "int32"
     mutable = False
+    is_synchronous = True
 
     def view(self, array: Any, name: str) -> View:
         if isinstance(array, jax.core.Tracer):
@@ -49,6 +50,9 @@ class Jax(Framework):
             return 0, device, code, array.shape, None
         address = array.block_until_ready().unsafe_buffer_pointer()
         return address, device, code, array.shape, _strides(array)
+
+    def flat_view(self, array: Any, name: str) -> View:
+        raise TypeError(f"{name} is a JAX array; collectives write in place, and JAX forbids that")
 
     def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
         dtype = "uint8" if dtype == self.float4 else dtype
@@ -67,9 +71,6 @@ class Jax(Framework):
 
     def gather_float4(self, array: Any) -> Any:
         return jax.lax.bitcast_convert_type(array.astype(jax.numpy.uint4), np.dtype(self.float4))
-
-    def finish(self, device: Device) -> None:
-        _native.stream_wait(device, 0)
 
 
 FRAMEWORK = Jax()

@@ -14,6 +14,15 @@ class NumPy(Framework):
         code = _dtypes.numpy_code(array.dtype, name)
         return array.ctypes.data, _devices.CPU, code, array.shape, element_strides(array, name)
 
+    def flat_view(self, array: Any, name: str) -> View | None:
+        code, address = _dtypes.movable_code(array.dtype, name), array.ctypes.data
+        if not array.flags.c_contiguous or address % array.itemsize:
+            return None
+        return address, _devices.CPU, code, (array.size,), None
+
+    def is_read_only(self, array: Any) -> bool:
+        return not array.flags.writeable
+
     def viewable(self, array: Any) -> Any:
         # NumPy aligns a complex number only as it does one part.
         is_split = array.dtype.kind == "c" and array.ctypes.data % array.itemsize

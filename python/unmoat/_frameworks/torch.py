@@ -10,8 +10,11 @@ from unmoat import _devices, _dtypes, _native
 from unmoat._devices import Device
 from unmoat._frameworks.base import Framework, Shape, View
 
-_DTYPES = {name: getattr(torch, name) for name in _dtypes.CODES if hasattr(torch, name)}
-_CODES = {dtype: _dtypes.CODES[name] for name, dtype in _DTYPES.items()}
+_DTYPES = {name: getattr(torch, name) for name in _dtypes.MOVABLE_CODES if hasattr(torch, name)}
+_CODES, _MOVABLE_CODES = (
+    {dtype: codes[name] for name, dtype in _DTYPES.items() if name in codes}
+    for codes in (_dtypes.CODES, _dtypes.MOVABLE_CODES)
+)
 # The back end behind what PyTorch calls "cuda": its ROCm builds use that name for AMD's devices.
 GPU = _devices.CUDA if torch.version.hip is None else _devices.HIP
 
@@ -37,6 +40,20 @@ def to_torch_device(device: Device) -> torch.device:
     return torch.device("cpu") if device == _devices.CPU else torch.device("cuda", device[1])
 
 
+def _device(array: torch.Tensor, name: str) -> Device:
+    """Of a tensor whose memory we can reach."""
+    if array.is_cuda:
+        device = (GPU, array.get_device())
+    elif array.is_cpu:
+        device = _devices.CPU
+    else:
+        refusal = f"{name} is on device {array.device}, which is not supported"
+        raise _native.UnsupportedError(f"{refusal}: {_XPU}" if array.is_xpu else refusal)
+    if array.layout is not torch.strided:
+        raise TypeError(f"{name} has layout {array.layout}; it must be strided")
+    return device
+
+
 class PyTorch(Framework):
     float4 = "float4_e2m1fn_x2"
 
@@ -44,16 +61,23 @@ class PyTorch(Framework):
         code = _CODES.get(array.dtype)
         if code is None:
             raise _dtypes.unsupported(name, array.dtype)
-        if array.is_cuda:
-            device = (GPU, array.get_device())
-        elif array.is_cpu:
-            device = _devices.CPU
-        else:
-            refusal = f"{name} is on device {array.device}, which is not supported"
-            raise _native.UnsupportedError(f"{refusal}: {_XPU}" if array.is_xpu else refusal)
-        if array.layout is not torch.strided:
-            raise TypeError(f"{name} has layout {array.layout}; it must be strided")
+        device = _device(array, name)
         return array.data_ptr(), device, code, array.shape, array.stride()
+
+    def flat_view(self, array: torch.Tensor, name: str) -> View | None:
+        code = _MOVABLE_CODES.get(array.dtype)
+        if code is None:
+            raise _dtypes.immovable(name, array.dtype)
+        device = _device(array, name)
+        if not array.is_contiguous() or array.is_neg() or array.is_conj():
+            return None
+        return array.data_ptr(), device, code, (array.numel(),), None
+
+    def in_c_order(self, array: torch.Tensor) -> torch.Tensor:
+        return array.detach().clone(memory_format=torch.contiguous_format)
+
+    def assign(self, array: torch.Tensor, values: torch.Tensor) -> None:
+        array.detach().copy_(values)
 
     def viewable(self, array: torch.Tensor) -> torch.Tensor:
         return array.resolve_neg().resolve_conj() if array.is_neg() or array.is_conj() else array
@@ -83,6 +107,12 @@ class PyTorch(Framework):
     def stream(self, device: Device) -> int:
         # torch.cuda.current_stream() builds an object, which costs as much as our launch.
         return torch._C._cuda_getCurrentRawStream(device[1]) if device[0] else 0
+
+    def stream_object(self, device: Device) -> Any:
+        return torch.cuda.current_stream(device[1])
+
+    def current_device(self) -> Device | None:
+        return (GPU, torch.cuda.current_device()) if torch.cuda.is_initialized() else None
 
 
 FRAMEWORK = PyTorch()
