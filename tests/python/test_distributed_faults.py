@@ -74,11 +74,16 @@ def _interrupt_soon():
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
 
 
+def _wait_for_a_message(comm):
+    """Round a ring of three, since two that each receive from the other are told so at once."""
+    comm.recv(np.empty(1), (comm.rank + 1) % 3)
+
+
 def _interrupt_a_call(comm):
     if comm.rank == 0:
         _interrupt_soon()
     with pytest.raises(um.Error if comm.rank else KeyboardInterrupt):
-        comm.recv(np.empty(1), 1 - comm.rank)
+        _wait_for_a_message(comm)
 
 
 def _interrupt_joining(rank):
@@ -88,7 +93,7 @@ def _interrupt_joining(rank):
 
 
 def test_ctrl_c_ends_a_wait():
-    on_processes(2, _interrupt_a_call, timeout=LONG)
+    on_processes(3, _interrupt_a_call, timeout=LONG)
     in_processes(2, _interrupt_joining)
 
 
@@ -112,9 +117,9 @@ def test_closing_from_another_thread_ends_a_wait():
         if comm.rank == 0:
             threading.Timer(0.2, comm.close).start()
         with pytest.raises((um.Error, ValueError), match=r"rank 0|closed"):
-            comm.recv(np.empty(1), 1 - comm.rank)
+            _wait_for_a_message(comm)
 
-    on_threads(2, program)
+    on_threads(3, program)
 
 
 def _fork_a_worker(comm):

@@ -84,13 +84,16 @@ add_engine_test(nccl_alone stand_in_comm_engines --ranks 2 ${by_nccl} --cpu-engi
                 --filter ${faults},stuck_stream)
 foreach(run "refuse;the stand-in refuses" "hang;did not connect")
   list(POP_FRONT run mood note)
-  add_engine_test(nccl_${mood}s stand_in_comm_engines --processes --device cuda:0 --device-engine staged
-                  --timeout 2 --filter fallback)
+  add_engine_test(nccl_${mood}s stand_in_comm_engines --processes --device cuda:0 --device-engine nccl
+                  --timeout 2 --filter rings)
   set_tests_properties(engines_nccl_${mood}s PROPERTIES ENVIRONMENT STAND_IN_NCCL=${mood}
-                       PASS_REGULAR_EXPRESSION "rank 0 uses staged: .*${note}" FAIL_REGULAR_EXPRESSION FAIL)
+                       PASS_REGULAR_EXPRESSION "device_engine=nccl cannot be used: .*${note}")
 endforeach()
 
 set(staged --processes --device cuda:0 --device-engine staged)
+add_engine_test(staged_without_peer_access stand_in_comm_engines ${staged} --filter fallback)
+set_tests_properties(engines_staged_without_peer_access PROPERTIES FAIL_REGULAR_EXPRESSION FAIL
+                     PASS_REGULAR_EXPRESSION "rank 0 uses staged: .*cannot reach the memory")
 add_engine_test(staged_3 stand_in_comm_conformance --ranks 3 ${staged} --largest 9000000)
 add_engine_test(staged_faults stand_in_comm_engines --ranks 3 ${staged} --filter ${faults},killed)
 add_engine_test(staged_opencl comm_conformance --processes --device opencl:0 --largest 9000000)

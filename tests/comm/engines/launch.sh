@@ -37,6 +37,13 @@ if $two_hosts; then
         ip -n "unmoat-$$-$number" link set wire up
         ip -n "unmoat-$$-$number" link set lo up
     done
+    # The link takes up to a second to come up, and an MPI passes over one that is down.
+    for number in 1 2; do
+        for _ in {1..100}; do
+            [[ $(ip -n "unmoat-$$-$number" link show wire) == *"state UP"* ]] && break
+            sleep 0.05
+        done
+    done
     # In the place of ssh. A host's name is its address, so it needs no resolver.
     cat >"$folder/enter" <<END
 #!/bin/bash

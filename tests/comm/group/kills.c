@@ -21,7 +21,7 @@ typedef struct {
     manner manner;
     uint64_t seed;
     int32_t ranks, victim;
-    int64_t port;
+    int64_t port, next_port;
     int joined[2]; /* a pipe */
 } trial;
 
@@ -85,13 +85,15 @@ static void be_rank(const trial *t, int32_t rank) {
         REQUIRE(names(um_comm_barrier(comm), t->victim));
     um_comm_free(comm);
     require_working_group(
-        options_for(t->ranks - 1, rank - (rank > t->victim), t->port, PATIENT_SECONDS));
+        options_for(t->ranks - 1, rank - (rank > t->victim), t->next_port, PATIENT_SECONDS));
 }
 
 static bool survive(manner how, uint64_t seed) {
     static const int32_t sizes[] = {2, 2, 3, 3, 4, 4, TRIAL_RANKS};
     uint64_t random = seed;
     trial t = {how, seed, sizes[random_below(&random, UM_COUNT(sizes))], .port = reserve_port()};
+    /* A rank that never met a killed rank 0 is still knocking at the first port. */
+    t.next_port = how.while_joining ? reserve_port() : t.port;
     t.victim = (int32_t)random_below(&random, t.ranks);
     REQUIRE(!pipe(t.joined));
     pid_t children[TRIAL_RANKS] = {0};
