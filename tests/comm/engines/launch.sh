@@ -4,6 +4,7 @@
 # With --survivors a rank may die, and it is enough that N print "ok rank".
 set -euo pipefail
 
+arguments=("$@")
 flavour=$1 ranks=$2 two_hosts=false survivors=
 shift 2
 [[ $1 == --two-hosts ]] && two_hosts=true && shift
@@ -13,6 +14,13 @@ skip() {
     echo "skipped: $1"
     exit 77
 }
+
+# The hosts live in namespaces of their own, so no link, name or process outlasts the test.
+if $two_hosts && (($$ != 1)); then
+    apart=(unshare --net --uts --pid --mount-proc --kill-child)
+    "${apart[@]}" true || skip "namespaces cannot be made here"
+    exec "${apart[@]}" bash "$0" "${arguments[@]}"
+fi
 
 launcher=("$(command -v "mpiexec.$flavour")") || skip "there is no mpiexec.$flavour"
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
@@ -26,40 +34,41 @@ elif [[ $survivors ]]; then
 fi
 
 if $two_hosts; then
-    hosts=("unmoat-$$-1" "unmoat-$$-2")
-    folder=$(mktemp -d)
-    trap 'for host in "${hosts[@]}"; do ip netns delete "$host" 2>/dev/null || true; done; rm -r "$folder"' EXIT
-    { ip netns add "${hosts[0]}" && ip netns add "${hosts[1]}" &&
-        ip -n "${hosts[0]}" link add wire type veth peer name wire netns "${hosts[1]}" &&
-        unshare --uts true; } || skip "namespaces cannot be made here"
+    mount -t tmpfs none /run
+    ip netns add host1
+    ip netns add host2
+    ip -n host1 link add wire type veth peer name wire netns host2 || skip "there are no veth links"
+    echo "127.0.0.1 localhost" >/run/hosts
     for number in 1 2; do
-        ip -n "unmoat-$$-$number" address add "10.77.0.$number/24" dev wire
-        ip -n "unmoat-$$-$number" link set wire up
-        ip -n "unmoat-$$-$number" link set lo up
+        echo "10.77.0.$number host$number" >>/run/hosts
+        ip -n "host$number" address add "10.77.0.$number/24" dev wire
+        ip -n "host$number" link set wire up
+        ip -n "host$number" link set lo up
     done
+    mount --bind /run/hosts /etc/hosts
     # The link takes up to a second to come up, and an MPI passes over one that is down.
-    for number in 1 2; do
+    for host in host1 host2; do
         for _ in {1..100}; do
-            [[ $(ip -n "unmoat-$$-$number" link show wire) == *"state UP"* ]] && break
+            [[ $(ip -n $host link show wire) == *"state UP"* ]] && break
             sleep 0.05
         done
     done
-    # In the place of ssh. A host's name is its address, so it needs no resolver.
-    cat >"$folder/enter" <<END
+    # In the place of ssh.
+    cat >/run/enter <<'END'
 #!/bin/bash
-host=\$1
+host=$1
 shift
-exec ip netns exec "unmoat-$$-\${host##*.}" unshare --uts bash -c "echo \$host >/proc/sys/kernel/hostname; \$*"
+exec ip netns exec "$host" unshare --uts bash -c "hostname $host; $*"
 END
-    chmod +x "$folder/enter"
-    places=10.77.0.1:$((ranks / 2)),10.77.0.2:$((ranks - ranks / 2))
+    chmod +x /run/enter
+    places=host1:$((ranks / 2)),host2:$((ranks - ranks / 2))
     export UNMOAT_TOKEN=$RANDOM$RANDOM$RANDOM UCX_TLS=tcp,self UCX_NET_DEVICES=wire
     if [[ $flavour == openmpi ]]; then
-        launcher+=(--host "$places" --mca plm_rsh_agent "$folder/enter" --mca btl "tcp,self")
+        launcher+=(--host "$places" --mca plm_rsh_agent /run/enter --mca btl "tcp,self")
     else
-        launcher+=(-hosts "$places" -launcher rsh -launcher-exec "$folder/enter")
+        launcher+=(-hosts "$places" -launcher rsh -launcher-exec /run/enter)
     fi
-    launcher=("$folder/enter" 10.77.0.1 "${launcher[@]}")
+    launcher=(/run/enter host1 "${launcher[@]}")
 elif [[ $flavour == openmpi ]]; then
     launcher+=(--mca btl "vader,self" --mca oob_tcp_if_include lo)
 else
@@ -67,7 +76,7 @@ else
 fi
 
 status=0
-output=$(timeout --kill-after=5 300 "${launcher[@]}" -n "$ranks" "$@" 2>&1 </dev/null) || status=$?
+output=$(timeout --kill-after=5 "${PATIENCE:-300}" "${launcher[@]}" -n "$ranks" "$@" 2>&1 </dev/null) || status=$?
 echo "$output"
 [[ $output != *FAIL* ]] || exit 1
 if $two_hosts; then
