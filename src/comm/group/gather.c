@@ -63,6 +63,10 @@ static outcome contribute(um_group *group, const gathering *job) {
     outcome ending = DONE;
     while (group->result.is_awaited && ending == DONE)
         ending = await(group, 0, job->deadline);
+    /* A faster rank's fault in its next call can overtake the result of this one. */
+    if (ending == FAILED)
+        um_group_read(group, 0);
+    ending = group->result.is_awaited ? ending : DONE;
     group->result.is_awaited = false;
     return ending;
 }
