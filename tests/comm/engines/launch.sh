@@ -1,6 +1,6 @@
 #!/bin/bash
 # Runs a program under a launcher, on this host or on two that are network namespaces.
-# Usage: launch.sh mpich|openmpi RANKS [--two-hosts] [--survivors N] PROGRAM ARGUMENT...
+# Usage: launch.sh mpich|openmpi RANKS [--two-hosts [--survivors N]] PROGRAM ARGUMENT...
 # With --survivors a rank may die, and it is enough that N print "ok rank".
 set -euo pipefail
 
@@ -75,12 +75,21 @@ else
     export UCX_TLS=sm,self
 fi
 
+run() { timeout --kill-after=5 300 "${launcher[@]}" -n "$ranks" "$@" 2>&1 </dev/null; }
+
+# A launcher that has lost a rank may never end. It goes with the namespaces, as the survivors do.
+if [[ $survivors ]]; then
+    reports=$(grep -m "$survivors" -E "^(ok|FAIL) rank" < <(run "$@" | tee /run/log)) || true
+    cat /run/log
+    (($(grep -c "^ok rank.*by mpi, machines: 2" <<<"$reports") == survivors))
+    exit
+fi
+
 status=0
-output=$(timeout --kill-after=5 "${PATIENCE:-300}" "${launcher[@]}" -n "$ranks" "$@" 2>&1 </dev/null) || status=$?
+output=$(run "$@") || status=$?
 echo "$output"
 [[ $output != *FAIL* ]] || exit 1
 if $two_hosts; then
     [[ $output == *"by mpi"* ]] || exit 1
 fi
-[[ $survivors ]] || exit $status
-((status != 124 && status != 137 && $(grep -c "^ok rank" <<<"$output") == survivors))
+exit $status

@@ -258,7 +258,7 @@ void run_scenarios(test_rank *self) {
     self->found = allocate(4L * POOL);
     require_ok(self, um_memory_allocate(self->device, 4L * POOL, (void **)&self->pool), "the pool");
     fill(self);
-    join(self, -1, PATIENCE_SECONDS);
+    join(self, -1, getenv("STAND_IN_NCCL") ? self->options->timeout_seconds : PATIENCE_SECONDS);
     for (int i = 0; i < UM_COUNT(scenarios); i++)
         if (strstr(filter, self->scenario = scenarios[i].name)) {
             meet(self);
@@ -274,4 +274,7 @@ void run_scenarios(test_rank *self) {
     free(self->found);
     printf("%s rank %d of %d, by %s, machines: %d\n", self->failures ? "FAIL" : "ok", self->rank,
            self->ranks, um_engine_name(tested_engine(self)), self->info.machines);
+    /* Once one survivor exits, its launcher may kill the others before they have reported. */
+    while (strstr(filter, "killed") && is_launched(self->options))
+        pause();
 }
