@@ -13,6 +13,7 @@ option(BUILD_SHARED_LIBS "Build a shared library rather than a static one" ON)
 option(UNMOAT_PYTHON "Build the Python extension" OFF)
 option(UNMOAT_TESTS "Build the C tests and examples" OFF)
 option(UNMOAT_SANITIZE "Build host code with ASan and UBSan" OFF)
+option(UNMOAT_SANITIZE_THREADS "Build host code with ThreadSanitizer" OFF)
 option(UNMOAT_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -30,6 +31,9 @@ add_compile_definitions(_GNU_SOURCE)
 if(UNMOAT_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g)
   add_link_options(-fsanitize=address,undefined)
+elseif(UNMOAT_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread -g)
+  add_link_options(-fsanitize=thread)
 endif()
 
 find_package(Threads REQUIRED)
@@ -66,10 +70,15 @@ add_library(unmoat_objects OBJECT
   src/moe/checks.c
   src/moe/grouped_api.c
   src/moe/reference.c
-  src/moe/route_api.c)
+  src/moe/route_api.c
+  src/xla/handlers.c
+  src/xla/operations.c
+  src/xla/request.c)
 target_include_directories(unmoat_objects PUBLIC include src)
 target_link_libraries(unmoat_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 include(cmake/cpu.cmake)
+include(cmake/random.cmake)
+include(cmake/dense.cmake)
 include(cmake/sparse.cmake)
 include(cmake/comm.cmake)
 include(cmake/gpu.cmake)

@@ -27,7 +27,7 @@ target_sources(unmoat_objects PRIVATE
 
 function(unmoat_isa_sources flags)
   target_sources(unmoat_objects PRIVATE ${ARGN})
-  if(UNMOAT_SANITIZE) # unrolled and instrumented, they take minutes to compile
+  if(UNMOAT_SANITIZE OR UNMOAT_SANITIZE_THREADS) # unrolled and instrumented, they take minutes to compile
     list(APPEND flags -O1 -DUM_UNROLL=)
   endif()
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${flags}")

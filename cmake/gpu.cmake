@@ -18,6 +18,8 @@ set(UNMOAT_PORTABLE_KERNELS
   src/int8/gpu/kernels/int8_portable.c
   src/linear/gpu/kernels/linear_portable.c
   src/linear/gpu/kernels/persistent_portable.c
+  ${random_kernels}
+  ${dense_kernels}
   ${sparse_kernels})
 set(UNMOAT_MATRIX_KERNELS
   src/int8/gpu/kernels/int8_matrix.c
@@ -57,7 +59,7 @@ foreach(target IN LISTS gpu_targets)
     set(image ${PROJECT_BINARY_DIR}/images/${module}.${target})
     string(REPLACE <DEPFILE> ${image}.d command "${compile_${target}}")
     set(more_flags)
-    if(source MATCHES "/src/comm/")
+    if(source MATCHES "/src/(comm|random)/|quantize_mx") # which use installed headers
       set(more_flags -I${PROJECT_SOURCE_DIR}/include)
     endif()
     add_custom_command(

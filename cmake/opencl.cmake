@@ -8,7 +8,7 @@ foreach(source IN LISTS UNMOAT_PORTABLE_KERNELS UNMOAT_MATRIX_KERNELS)
   set(text ${PROJECT_BINARY_DIR}/opencl_text/${module}.cl)
   add_custom_command(
     OUTPUT ${text}
-    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src -DSOURCE=${name} -DOUTPUT=${text}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DSOURCE=${name} -DOUTPUT=${text}
             -P ${CMAKE_CURRENT_LIST_DIR}/opencl_text.cmake
     DEPENDS ${source} ${CMAKE_CURRENT_LIST_DIR}/opencl_text.cmake
     DEPFILE ${text}.d

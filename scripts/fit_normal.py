@@ -1,4 +1,4 @@
-"""Prints the polynomials of src/random/normal.h and normal64.h, highest power first."""
+"""Prints the polynomials of kernel/logarithm.h and src/random, highest power first."""
 
 from collections.abc import Callable
 
@@ -23,12 +23,12 @@ def of_root(root: mp.mpf) -> mp.mpf:
 
 # The function, the least and greatest argument, the centre, the degree, and the digits to print.
 FITS: dict[str, tuple[Callable[[mp.mpf], mp.mpf], float, float, float, int, int]] = {
-    "f32 log": (log_remainder, -0.3, 0.42, 0, 6, 9),
-    "f32 middle": (quantile_over_x, 0, 5, 2.5, 8, 9),
+    "f32 log": (log_remainder, -0.3, 0.42, 0, 8, 9),
+    "f32 middle": (quantile_over_x, 0, 5, 0, 9, 9),
     "f32 tails": (of_root, 2.23, 4.64, 3.5, 11, 9),
     "f64 middle": (quantile_over_x, 0, 6.25, 3.125, 23, 17),
     "f64 tails": (of_root, 2.5, 4, 3.25, 19, 17),
-    "f64 far tails": (of_root, 4, 6.62, 5.25, 18, 17),
+    "f64 far tails": (of_root, 4, 6.62, 5.25, 21, 17),
 }
 
 for name, (function, least, greatest, centre, degree, digits) in FITS.items():

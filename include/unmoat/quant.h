@@ -2,7 +2,7 @@
 #ifndef UNMOAT_QUANT_H
 #define UNMOAT_QUANT_H
 
-#include "core.h"
+#include "random.h"
 
 UM_BEGIN_DECLS
 
@@ -72,6 +72,17 @@ UM_API um_status um_quantize(const um_tensor *source, const um_quantized *q,
 UM_API um_status um_quantize_plan(const um_tensor *source, const um_quantized *q,
                                   const um_tensor *non_finite, uint32_t flags, const um_call *call,
                                   um_plan *plan);
+
+/* The same for a microscaled format, but a value rounds up or down at random, so that its mean is
+ * right. No scale then clips, short of NVFP4's largest. The generator is 4x32 with all its words.
+ * Value i takes word i from the position, which is first rounded up to a multiple of 4. */
+UM_API um_status um_quantize_stochastic(const um_tensor *source, const um_quantized *q,
+                                        const um_tensor *non_finite, const um_generator *generator,
+                                        const um_call *call);
+UM_API um_status um_quantize_stochastic_plan(const um_tensor *source, const um_quantized *q,
+                                             const um_tensor *non_finite,
+                                             const um_generator *generator, const um_call *call,
+                                             um_plan *plan);
 
 /* Decodes q into `out` (f32, f16 or bf16, of q's shape). */
 UM_API um_status um_dequantize(const um_quantized *q, const um_tensor *out, const um_call *call);

@@ -6,8 +6,21 @@
 
 #include "core/floats.h"
 
+#define UM_GLOBAL
 #define UM_LDS
 #define UM_NO_UNROLL
+#ifndef UM_UNROLL
+#define UM_UNROLL _Pragma("GCC unroll 32")
+#endif
+
+/* Fused only where that is an instruction. */
+UM_INLINE float um_multiply_add(float a, float b, float c) {
+#if defined(__FMA__) || defined(__aarch64__)
+    return fmaf(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
 
 /* Only `a` may be a NaN, so that loops of it become vectors. */
 UM_INLINE float um_fmax(float a, float b) { return a > b ? a : b; }

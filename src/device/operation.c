@@ -57,6 +57,22 @@ static um_status check_operand(const um_operand *operand, const um_operand *firs
     return UM_OK;
 }
 
+um_status um_operation_check_doubles(const um_operation *operation) {
+    for (int i = 0; i < operation->operand_count; i++) {
+        const um_tensor *tensor = operation->operands[i].tensor;
+        const um_context *context;
+        if (tensor->device.backend != UM_OPENCL ||
+            (tensor->dtype != UM_F64 && tensor->dtype != UM_C128))
+            continue;
+        UM_TRY(um_context_get(tensor->device, &context));
+        if (context->lacks_doubles)
+            return um_fail(UM_UNSUPPORTED, "%s is %s, and %s (%s) has no double precision",
+                           operation->operands[i].name, um_dtype_name(tensor->dtype),
+                           um_device_label(tensor->device).text, context->info.name);
+    }
+    return UM_OK;
+}
+
 static const um_kernel *table_for(const um_kernel_tables *tables, const um_context *context) {
     return um_context_is_cpu(context) ? tables->cpu : tables->gpu;
 }

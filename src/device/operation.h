@@ -65,6 +65,9 @@ um_status um_call_resolve(const um_call **given);
 void um_operation_add(um_operation *operation, const char *name, const um_tensor *tensor,
                       uint32_t access, um_buffer *buffer);
 
+/* For operations that compute in their operands' dtype. */
+um_status um_operation_check_doubles(const um_operation *operation);
+
 um_status um_operation_plan(um_operation *operation, const um_call *call, um_plan *plan);
 um_status um_operation_run(um_operation *operation, const um_call *call);
 

@@ -61,6 +61,38 @@ um_status um_quantize_plan(const um_tensor *source, const um_quantized *q,
     return um_operation_plan(&operation, call, plan);
 }
 
+static um_status describe_stochastic(um_operation *operation, um_quantize_job *job,
+                                     const um_tensor *source, const um_quantized *q,
+                                     const um_tensor *non_finite, const um_generator *generator) {
+    UM_TRY(describe_quantize(operation, job, source, q, non_finite, 0));
+    if (!um_format_is_microscaled(q->format))
+        return um_fail(UM_INVALID, "only the MX formats and NVFP4 can round stochastically");
+    UM_TRY(um_generator_add(operation, generator, &job->stream, &job->state));
+    if (generator->algorithm != UM_PHILOX_4X32 || generator->convention != UM_RANDOM_ALL_WORDS)
+        return um_fail(UM_UNSUPPORTED,
+                       "stochastic rounding takes Philox 4x32 in the default convention");
+    job->is_stochastic = true;
+    return UM_OK;
+}
+
+um_status um_quantize_stochastic(const um_tensor *source, const um_quantized *q,
+                                 const um_tensor *non_finite, const um_generator *generator,
+                                 const um_call *call) {
+    um_operation operation;
+    um_quantize_job job;
+    UM_TRY(describe_stochastic(&operation, &job, source, q, non_finite, generator));
+    return um_operation_run(&operation, call);
+}
+
+um_status um_quantize_stochastic_plan(const um_tensor *source, const um_quantized *q,
+                                      const um_tensor *non_finite, const um_generator *generator,
+                                      const um_call *call, um_plan *plan) {
+    um_operation operation;
+    um_quantize_job job;
+    UM_TRY(describe_stochastic(&operation, &job, source, q, non_finite, generator));
+    return um_operation_plan(&operation, call, plan);
+}
+
 static um_status describe_dequantize(um_operation *operation, um_dequantize_job *job,
                                      const um_quantized *q, const um_tensor *out) {
     *job = (um_dequantize_job){0};

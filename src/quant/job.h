@@ -4,6 +4,7 @@
 
 #include "device/operation.h"
 #include "quant/formats.h"
+#include "random/generator.h"
 #include "unmoat/quant.h"
 
 /* A checked um_quantized, flattened. */
@@ -24,9 +25,11 @@ typedef struct {
     um_job job;
     um_packed packed;
     int32_t dtype;
-    bool offset_is_given, scales_round_down;
+    bool offset_is_given, scales_round_down, is_stochastic;
     um_buffer source;
     um_buffer non_finite; /* may be NULL */
+    um_stream stream;     /* if it is stochastic */
+    um_stream_buffers state;
 } um_quantize_job;
 
 typedef struct {

@@ -34,24 +34,9 @@ um_number_words um_scalar_words(um_scalar scalar, int32_t dtype) {
     return words;
 }
 
-static um_status check_doubles(const um_operand *operand) {
-    const um_tensor *tensor = operand->tensor;
-    const um_context *context;
-    if (tensor->dtype != UM_F64 && tensor->dtype != UM_C128)
-        return UM_OK;
-    UM_TRY(um_context_get(tensor->device, &context));
-    if (context->lacks_doubles)
-        return um_fail(UM_UNSUPPORTED, "%s is %s, and %s (%s) has no double precision",
-                       operand->name, um_dtype_name(tensor->dtype),
-                       um_device_label(tensor->device).text, context->info.name);
-    return UM_OK;
-}
-
 um_status um_sparse_dispatch(um_operation *operation, const um_call *call, bool planning,
                              um_plan *plan) {
-    for (int i = 0; i < operation->operand_count; i++)
-        if (operation->operands[i].tensor->device.backend == UM_OPENCL)
-            UM_TRY(check_doubles(&operation->operands[i]));
+    UM_TRY(um_operation_check_doubles(operation));
     return planning ? um_operation_plan(operation, call, plan) : um_operation_run(operation, call);
 }
 

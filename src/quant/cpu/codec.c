@@ -30,9 +30,12 @@ static void encode_range(void *argument, int32_t worker, int64_t first, int64_t 
     encoding *all = argument;
     const um_packed *packed = &all->job->packed;
     int64_t whole_end = um_min(end, packed->count / UM_GROUP * UM_GROUP >> packed->block_shift);
+    if (all->job->is_stochastic) /* which the vector encoders are not */
+        whole_end = first;
     bool non_finite = all->encode(all->job, first, whole_end, all->scales);
-    if (whole_end < end && um_format_is_microscaled(packed->format))
-        non_finite |= !um_mx_quantize_block(all->job, whole_end);
+    if (um_format_is_microscaled(packed->format))
+        for (int64_t block = whole_end; block < end; block++)
+            non_finite |= !um_mx_quantize_block(all->job, block);
     else if (whole_end < end)
         all->scales[whole_end] = um_quantize_block(all->job, whole_end, &non_finite);
     if (non_finite)

@@ -1,5 +1,6 @@
 #include "quant/gpu/launch.h"
 
+#include "quant/gpu/kernels/stochastic_args.h"
 #include "quant/reference.h"
 
 /* Enough to even out the units, and few enough that each block reuses its table of cells. */
@@ -83,14 +84,21 @@ static um_status quantize(const um_job *base) {
 static um_status quantize_microscaled(const um_job *base) {
     const um_quantize_job *job = (const um_quantize_job *)base;
     const um_packed *packed = &job->packed;
-    const um_codec_args args = {.packed = um_packed_describe(packed),
-                                .dtype = job->dtype,
-                                .scales_round_down = job->scales_round_down};
-    um_launch launch = codec_launch("quantize_mx", "um_quantize_mx", &args);
+    const um_stochastic_args args = {{.packed = um_packed_describe(packed),
+                                      .dtype = job->dtype,
+                                      .scales_round_down = job->scales_round_down},
+                                     job->stream};
+    um_launch launch = codec_launch("quantize_mx", "um_quantize_mx", &args.codec);
     launch.blocks = encoding_blocks(job);
     launch.shared_bytes = UM_CODEC_THREADS * sizeof(float);
     UM_SET_BUFFERS(launch, job->source, packed->data, packed->scales, packed->tensor_scale,
                    job->non_finite);
+    if (job->is_stochastic) {
+        launch.function = "um_quantize_mx_stochastic";
+        launch.args_bytes = sizeof args;
+        launch.buffers[launch.buffer_count++] = job->state.key;
+        launch.buffers[launch.buffer_count++] = job->state.position;
+    }
     return um_job_launch(base, &launch);
 }
 

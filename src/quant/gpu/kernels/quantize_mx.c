@@ -4,6 +4,8 @@
 #include "kernel/floats.h"
 #include "kernel/reduce.h"
 #include "quant/gpu/kernels/packed.h"
+#include "quant/gpu/kernels/stochastic_args.h"
+#include "quant/stochastic.h"
 
 enum { RUN = UM_QUANTIZE_CHUNK / UM_CODEC_THREADS };
 
@@ -46,12 +48,15 @@ UM_INLINE float sixth(float size) {
     return um_fma(um_fma(estimate, -6.0f, size), rounded_sixth, estimate);
 }
 
-UM_INLINE block_scale nvfp4_scale(float greatest, float tensor_scale, float tensor_reciprocal) {
+UM_INLINE block_scale nvfp4_scale(float greatest, float tensor_scale, float tensor_reciprocal,
+                                  bool stochastic) {
     const float ratio = um_flush(greatest) * tensor_reciprocal;
     const float largest = 6 * um_e4m3().largest, size = um_fabs(ratio);
     const uint32_t code = round_fp8(um_e4m3(), sixth(size < largest ? size : largest)) |
                           um_f32_bits(ratio) >> 31 << 7;
     block_scale chosen = {ratio == ratio ? code : 0, 0};
+    if (stochastic)
+        chosen.code = um_unclipping_scale(chosen.code, ratio);
     const float scale = um_microscale(UM_KERNEL_NVFP4, chosen.code, tensor_scale);
     if (um_fabs(scale) >= 0x1p-126f)
         chosen.reciprocal = um_reciprocal(scale);
@@ -98,16 +103,25 @@ UM_INLINE void store_run(UM_GLOBAL uint8_t *data, int format, int64_t run, const
     ((UM_GLOBAL um_u32x4 *)data)[run] = words;
 }
 
-UM_KERNEL(UM_CODEC_THREADS, 5)
-um_quantize_mx(UM_BUFFER(const uint8_t, source), UM_BUFFER(uint8_t, data),
-               UM_BUFFER(uint8_t, scales), UM_BUFFER(const float, tensor_scale),
-               UM_BUFFER(int32_t, non_finite), UM_ARGS(um_codec_args)) {
-    const um_codec_args *args = UM_GIVEN_ARGS;
+UM_INLINE void round_at_random(const um_stream *stream, int format, int64_t run, float *values) {
+    UM_UNROLL
+    for (int i = 0; i < RUN; i += 4) {
+        const um_block4x32 draws = um_rounding_draws(stream, run * RUN + i);
+        UM_UNROLL
+        for (int j = 0; j < 4; j++)
+            values[i + j] =
+                um_round_stochastically(um_element_type(format), values[i + j], draws.word[j]);
+    }
+}
+
+UM_INLINE void encode(const um_codec_args *args, bool stochastic, const um_stream *stream,
+                      const UM_GLOBAL uint8_t *source, UM_GLOBAL uint8_t *data,
+                      UM_GLOBAL uint8_t *scales, const UM_GLOBAL float *tensor_scale,
+                      UM_GLOBAL int32_t *non_finite, UM_LDS float *scratch) {
     const int format = args->packed.format, block_runs = format == UM_KERNEL_NVFP4 ? 1 : 2;
     const int run_bytes = RUN * (args->dtype == UM_KERNEL_F32 ? 4 : 2);
     const int64_t runs = args->packed.count / RUN, step = (int64_t)um_blocks() * UM_CODEC_THREADS;
-    um_wait_for_inputs();
-    const float tensor_factor = UM_AT(tensor_scale) ? *UM_AT(tensor_scale) : 1.0f;
+    const float tensor_factor = tensor_scale ? *tensor_scale : 1.0f;
     const float tensor_reciprocal = um_reciprocal(tensor_factor);
     UM_NO_UNROLL
     for (int64_t first = (int64_t)um_block() * UM_CODEC_THREADS; first < runs; first += step) {
@@ -115,32 +129,55 @@ um_quantize_mx(UM_BUFFER(const uint8_t, source), UM_BUFFER(uint8_t, data),
         const bool exists = first + um_thread() < runs;
         const int64_t run = exists ? first + um_thread() : runs - 1;
         if (run + step < runs)
-            um_prefetch(UM_AT(source) + (run + step) * run_bytes);
+            um_prefetch(source + (run + step) * run_bytes);
         float values[RUN];
         if (args->dtype == UM_KERNEL_F32)
-            load_run(UM_AT(source), UM_KERNEL_F32, run, values);
+            load_run(source, UM_KERNEL_F32, run, values);
         else if (args->dtype == UM_KERNEL_F16)
-            load_run(UM_AT(source), UM_KERNEL_F16, run, values);
+            load_run(source, UM_KERNEL_F16, run, values);
         else
-            load_run(UM_AT(source), UM_KERNEL_BF16, run, values);
-        const float greatest =
-            um_group_max(greatest_of(values), block_runs, (UM_LDS float *)UM_GIVEN_SHARED);
+            load_run(source, UM_KERNEL_BF16, run, values);
+        const float greatest = um_group_max(greatest_of(values), block_runs, scratch);
         if (!exists)
             continue;
 
         const bool finite = um_f32_bits(greatest) < UM_F32_INFINITY_BITS;
-        const block_scale scale = format == UM_KERNEL_NVFP4
-                                      ? nvfp4_scale(greatest, tensor_factor, tensor_reciprocal)
-                                      : mx_scale(args, greatest);
+        const block_scale scale =
+            format == UM_KERNEL_NVFP4
+                ? nvfp4_scale(greatest, tensor_factor, tensor_reciprocal, stochastic)
+                : mx_scale(args, greatest);
         UM_UNROLL
         for (int i = 0; i < RUN; i++)
             values[i] = normalise(values[i], scale.reciprocal);
-        store_run(UM_AT(data), format, run, values, finite ? ~0u : 0);
+        if (stochastic)
+            round_at_random(stream, format, run, values);
+        store_run(data, format, run, values, finite ? ~0u : 0);
         if (format == UM_KERNEL_NVFP4)
-            UM_AT(scales)[run] = (uint8_t)(finite ? scale.code : UM_E4M3_NAN);
+            scales[run] = (uint8_t)(finite ? scale.code : UM_E4M3_NAN);
         else if (!(run & 1))
-            UM_AT(scales)[run >> 1] = (uint8_t)scale.code;
-        if (!finite && UM_AT(non_finite))
-            *UM_AT(non_finite) = 1;
+            scales[run >> 1] = (uint8_t)scale.code;
+        if (!finite && non_finite)
+            *non_finite = 1;
     }
+}
+
+#define CODEC_PARAMETERS                                                                           \
+    UM_BUFFER(const uint8_t, source), UM_BUFFER(uint8_t, data), UM_BUFFER(uint8_t, scales),        \
+        UM_BUFFER(const float, tensor_scale), UM_BUFFER(int32_t, non_finite)
+#define CODEC_MEMORY                                                                               \
+    UM_AT(source), UM_AT(data), UM_AT(scales), UM_AT(tensor_scale), UM_AT(non_finite),             \
+        (UM_LDS float *)UM_GIVEN_SHARED
+
+UM_KERNEL(UM_CODEC_THREADS, 5) um_quantize_mx(CODEC_PARAMETERS, UM_ARGS(um_codec_args)) {
+    um_wait_for_inputs();
+    encode(UM_GIVEN_ARGS, false, 0, CODEC_MEMORY);
+}
+
+UM_KERNEL(UM_CODEC_THREADS, 3)
+um_quantize_mx_stochastic(CODEC_PARAMETERS, UM_BUFFER(const uint32_t, key),
+                          UM_BUFFER(const uint32_t, position), UM_ARGS(um_stochastic_args)) {
+    const um_stochastic_args *args = UM_GIVEN_ARGS;
+    um_wait_for_inputs();
+    const um_stream stream = um_stream_now(args->stream, UM_AT(key), UM_AT(position));
+    encode(&args->codec, true, &stream, CODEC_MEMORY);
 }
