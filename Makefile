@@ -1,7 +1,7 @@
 # make run        generate text from a small model on 4-bit weights, beside bf16
 # make test       the C tests, the same for Arm64 under qemu, and the Python tests
 # make lint       clang-format, clang-tidy, ruff and mypy
-# make sanitize   the C tests under ASan and UBSan
+# make sanitize   the C tests under ASan and UBSan, and those of threads under ThreadSanitizer
 # make wheel      a wheel in dist/, with the code of every GPU target
 # make test-wheel that wheel: its AMD code objects, and a run in a clean environment
 # make clean      remove the builds and dist/; the Python environment stays
@@ -71,6 +71,10 @@ sanitize: set-up
 		-DUNMOAT_GPU_TARGETS=none
 	$(BIN)/cmake --build $(BUILD)/sanitize
 	$(call ctest,sanitize,sanitize)
+	$(call configure,threads) -DCMAKE_C_COMPILER=clang-$(LLVM) -DUNMOAT_SANITIZE_THREADS=ON \
+		-DUNMOAT_GPU_TARGETS=none -DCMAKE_C_FLAGS_RELEASE=-O0
+	$(BIN)/cmake --build $(BUILD)/threads --target test_xla_handlers test_concurrency
+	$(call ctest,threads,sanitize) --tests-regex '^(xla_handlers|concurrency)$$'
 
 # In the tests' folder, so that the targets which they have are not compiled again.
 wheel: set-up gpu-compilers

@@ -4,6 +4,7 @@ add_library(unmoat_conformance OBJECT
   blockwise.c
   cast.c
   conformance.c
+  covariance.c
   dequantize.c
   grouped_cases.c
   int8.c
@@ -19,6 +20,7 @@ add_library(unmoat_conformance OBJECT
   placement.c
   product.c
   quantize.c
+  random.c
   route.c
   routing.c
   sparse_add.c
@@ -37,6 +39,7 @@ add_library(unmoat_conformance OBJECT
   sparse_structure.c
   sparse_structure_cases.c
   sparse_triangular.c
+  stochastic.c
   suite.c
   swizzle.c
   weights.c)

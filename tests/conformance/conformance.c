@@ -78,12 +78,15 @@ int um_conformance_main(int argc, char **argv) {
         require_ok(um_device_prepare(suite.device));
     printf("%s (%s, code %s): %s\n", info.name, info.architecture, info.code, info.features);
 
+    test_random(&suite);
     test_quantize(&suite);
+    test_stochastic(&suite);
     test_dequantize(&suite);
     test_cast(&suite);
     test_swizzle(&suite);
     test_blockwise(&suite);
     test_optimizer(&suite);
+    test_covariance(&suite);
     test_linear(&suite);
     test_int8_codec(&suite);
     test_int8_linear(&suite);

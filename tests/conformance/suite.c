@@ -193,6 +193,13 @@ bool suite_wants(const test_suite *suite, const char *case_name) {
     return false;
 }
 
+bool suite_lacks_doubles(const test_suite *suite) {
+    const um_tensor one = um_tensor_dense(NULL, suite->device, UM_F64, 0, NULL);
+    return um_random_plan(&(um_generator){.size = sizeof(um_generator)},
+                          &(um_distribution){sizeof(um_distribution), .kind = UM_RANDOM_UNIFORM},
+                          &one, NULL, &(um_plan){.size = sizeof(um_plan)}) == UM_UNSUPPORTED;
+}
+
 void suite_run(test_suite *suite, test_case *test) {
     stage dense, viewed;
     stage_open(&dense, suite->device, test, VIEW_DENSE);

@@ -54,6 +54,8 @@ void suite_begin(test_suite *suite, const char *operation,
                  const char *(*kernel_name)(um_device, int32_t));
 /* Whether the filter lets any kernel run the case of this name. */
 bool suite_wants(const test_suite *suite, const char *case_name);
+/* As Intel's Arc does. */
+bool suite_lacks_doubles(const test_suite *suite);
 /* Runs the case and frees its arrays. */
 void suite_run(test_suite *suite, test_case *test);
 /* Fails the kernels that no case fitted. */
@@ -72,6 +74,9 @@ bool require_same_bits(const char *name, const host_array *found, const host_arr
 /* A judge, for cases whose output operands hold the right answers. */
 bool judge_same_bits(const test_case *test, const host_array *results);
 
+void test_random(test_suite *suite);
+void test_stochastic(test_suite *suite);
+void test_covariance(test_suite *suite);
 void test_quantize(test_suite *suite);
 void test_dequantize(test_suite *suite);
 void test_cast(test_suite *suite);

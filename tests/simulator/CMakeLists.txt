@@ -25,7 +25,7 @@ foreach(target IN LISTS targets)
   # These differ from a target that runs every case by their matrix tile alone.
   set(only_kernels)
   if(target MATCHES "SM80|CDNA4|XMX")
-    list(FILTER kernels EXCLUDE REGEX "src/optim/|src/quant/|src/sparse/|/typed/|linear/.*portable")
+    list(FILTER kernels EXCLUDE REGEX "src/(dense|optim|quant|random)/|src/sparse/|/typed/|linear/.*portable")
     set(only_kernels q4_matrix q4_persistent i8_matrix_few i8_matrix_many)
   endif()
   if(target STREQUAL "CDNA4")
