@@ -1,6 +1,6 @@
 """Fast 4-bit and sparse kernels for NumPy, PyTorch, CuPy and JAX arrays."""
 
-from unmoat import distributed, int8, sparse
+from unmoat import distributed, int8, random, sparse
 from unmoat._array import Array
 from unmoat._blockwise import dequantize_blockwise, quantize_blockwise
 from unmoat._conversions import cast, swizzle_scales, unswizzle_scales
@@ -10,6 +10,7 @@ from unmoat._native import DeviceWarning, Error, UnsupportedError
 from unmoat._native import version as __version__
 from unmoat._operations import dequantize, linear, quantize, to_device
 from unmoat._quantized import Quantized
+from unmoat._statistics import corrcoef, cov
 
 __all__ = [
     "Array",
@@ -19,6 +20,8 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "cast",
+    "corrcoef",
+    "cov",
     "dequantize",
     "dequantize_blockwise",
     "distributed",
@@ -30,6 +33,7 @@ __all__ = [
     "moe",
     "quantize",
     "quantize_blockwise",
+    "random",
     "route",
     "sparse",
     "swizzle_scales",

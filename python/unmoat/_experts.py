@@ -29,7 +29,7 @@ def route(logits: Any, top_k: int, *, kernel: str | None = None) -> tuple[Any, A
             raise TypeError(f"top_k is a {type(top_k).__name__}; it must be an integer")
         top_k = operator.index(top_k)
     if operators := _torch_operators(logits):
-        _check_top_k(logits, top_k)
+        check_top_k(logits, top_k)
         routing: tuple[Any, Any] = operators.route(logits, top_k, kernel)
         return routing
     return run_route(logits, top_k, kernel)
@@ -98,7 +98,7 @@ def run_route(logits: Any, top_k: int, kernel: str | None) -> tuple[Any, Any]:
     framework = framework_of(logits, "logits")
     logits = framework.viewable(logits)
     dtype = _dtypes.float_name(logits.dtype, "the dtype of logits")
-    _check_top_k(logits, top_k)
+    check_top_k(logits, top_k)
     view, shape = framework.view(logits, "logits"), (*tuple(logits.shape)[:-1], top_k)
     experts = framework.empty(logits, shape, framework.index_dtype)
     gammas = framework.empty(logits, shape, dtype)
@@ -160,7 +160,7 @@ def run_moe(
     return y
 
 
-def _check_top_k(logits: Any, top_k: int) -> None:
+def check_top_k(logits: Any, top_k: int) -> None:
     if not logits.shape:
         raise ValueError("logits has shape []; it must end in the number of experts")
     if not 1 <= top_k <= logits.shape[-1]:

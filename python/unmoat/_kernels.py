@@ -31,6 +31,9 @@ OPERATIONS: dict[str, Callable[[_devices.Device, int], str | None]] = {
     "route": _native.route_kernel_name,
     "grouped_linear": _native.grouped_linear_kernel_name,
     "moe": _native.moe_kernel_name,
+    "random": _native.random_kernel_name,
+    "cov": _native.covariance_kernel_name,
+    "corrcoef": _native.covariance_kernel_name,
     **{
         f"sparse.{name}": partial(_native.sparse_kernel_name, code)
         for name, code in _SPARSE.items()

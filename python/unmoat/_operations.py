@@ -9,12 +9,10 @@ import numpy as np
 
 from unmoat import _devices, _dtypes, _native
 from unmoat._array import Array
-from unmoat._formats import FORMATS, NESTED_BLOCK, check_choice, check_encoding, plain_scale_shape
+from unmoat._encoding import check_request, part_layouts
 from unmoat._frameworks import framework_of, optional_view
 from unmoat._quantized import PARTS, Quantized, check_weight
-
-_GIVEN_OFFSET = 1
-_ROUNDINGS = {"up": 0, "down": 2}  # um_quantize's flags
+from unmoat.random import Generator
 
 
 def quantize(
@@ -26,6 +24,8 @@ def quantize(
     nested_offset: float | None = None,
     scale_rounding: str = "up",
     tensor_scale: Any = None,
+    rounding: str = "nearest",
+    seed: Any = None,
     check_finite: bool = True,
     kernel: str | None = None,
 ) -> Quantized:
@@ -35,34 +35,22 @@ def quantize(
     around `nested_offset` (by default their mean). MX scales round "up", or "down" as the OCP
     specifies, which may clip. NVFP4's are relative to `tensor_scale`, if given. A NaN or an
     infinity raises ValueError; `check_finite=False` skips that check, and its wait for a GPU.
+
+    With `rounding="stochastic"`, MX and NVFP4 values round up or down at random, without bias.
+    `seed` is then an integer, or an unmoat.random.Generator, which moves on.
     """
-    block = check_encoding(format, block)
-    check_choice("scale_rounding", scale_rounding, _ROUNDINGS)
-    if scale_rounding != "up" and not format.startswith("mx"):
-        raise ValueError(f"scale_rounding belongs to the MX formats, not to {format}")
-    if nested and FORMATS[format].microscaled:
-        raise ValueError(f"only the scales of nf4 and fp4 can be nested, not those of {format}")
-    if nested_offset is not None and not nested:
-        raise ValueError("nested_offset is given, but nested is False")
-    if isinstance(tensor_scale, int | float | np.floating) and not tensor_scale >= 2.0**-126:
-        raise ValueError(f"tensor_scale={tensor_scale} is not positive")
+    block, flags = check_request(
+        format, block, nested, nested_offset, scale_rounding, tensor_scale, rounding, seed
+    )
     framework = framework_of(w, "w")
     w = framework.viewable(w)
     dtype = _dtypes.float_name(w.dtype, "the dtype of w")
     source = framework.view(w, "w")
 
-    count = math.prod(w.shape)
-    blocks = -(-count // block)
-    if FORMATS[format].microscaled:
-        scales = framework.empty(w, plain_scale_shape(tuple(w.shape), block), "uint8")
-        data = framework.empty(w, (*w.shape[:-1], w.shape[-1] * FORMATS[format].bits // 8), "uint8")
-    else:
-        scales = framework.empty(w, (blocks,), "uint8" if nested else "float32")
-        data = framework.empty(w, ((count + 1) // 2,), "uint8")
-    nested_scales, offset = None, nested_offset
-    if nested:
-        nested_scales = framework.empty(w, (-(-blocks // NESTED_BLOCK),), "float32")
-        offset = framework.empty(w, (1,), "float32") if offset is None else float(offset)
+    data, scales, nested_scales, offset = (
+        layout and framework.empty(w, *layout)
+        for layout in part_layouts(tuple(w.shape), format, block, nested)
+    )
     q = Quantized(
         data,
         scales,
@@ -71,16 +59,20 @@ def quantize(
         block,
         dtype=dtype,
         nested_scales=nested_scales,
-        nested_offset=offset,
+        nested_offset=offset if nested_offset is None else float(nested_offset),
         tensor_scale=tensor_scale,
         scale_layout="plain",
     )
 
     flag = framework.from_numpy(w, np.zeros(1, np.int32)) if check_finite else None
     flag_view = None if flag is None else framework.view(flag, "the flag")
-    flags = _ROUNDINGS[scale_rounding] | (0 if nested_offset is None else _GIVEN_OFFSET)
-    operands = (source, q._describe(), flag_view, flags)
-    framework.run(_native.quantize, operands, w, source[1], kernel)
+    operands = (source, q._describe(), flag_view)
+    if rounding == "stochastic":
+        generator = seed if isinstance(seed, Generator) else Generator(seed)
+        stream = generator._take_blocks(math.prod(w.shape))
+        framework.run(_native.quantize_stochastic, (*operands, stream), w, source[1], kernel)
+    else:
+        framework.run(_native.quantize, (*operands, flags), w, source[1], kernel)
     if flag is not None and framework.to_numpy(flag)[0]:
         raise ValueError("the weight holds a NaN or an infinity, which would spoil its whole block")
     return q

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from unmoat import _dtypes, _native
+from unmoat import _devices, _dtypes, _native
 from unmoat._formats import (
     FORMATS,
     LAYOUTS,
@@ -91,7 +91,22 @@ class Quantized:
                 settle(name, framework.from_numpy(self.data, np.array([value], np.float32)))
         self._check_labels()
         settle("scale_layout", self._find_layout())
-        _native.check_quantized(self._describe())
+        _native.check_quantized(self._outline() if self._is_abstract() else self._describe())
+
+    def _is_abstract(self) -> bool:
+        parts = zip(PARTS, self._parts(), strict=True)
+        return any(p is not None and framework_of(p, name).is_abstract(p) for name, p in parts)
+
+    def _outline(self) -> _native._Descriptor:
+        """A description with no memory, for arrays that are traced or sharded."""
+        views = [
+            None
+            if p is None
+            else (0, _devices.CPU, _dtypes.numpy_code(p.dtype, name), p.shape, None)
+            for name, p in zip(PARTS, self._parts(), strict=True)
+        ]
+        codes = FORMATS[self.format].code, self.block, LAYOUTS[self.scale_layout]
+        return _native.describe_quantized(*codes, self.shape, *views)
 
     def _check_labels(self) -> None:
         """The library takes any small float for a byte, so it cannot see a wrong one."""
@@ -109,7 +124,9 @@ class Quantized:
             check_choice("scale_layout", layout, LAYOUTS)
         if layout == "plain" or not FORMATS[self.format].microscaled or self.scales is None:
             return layout or "plain"
-        *_, shape, strides = framework_of(self.scales, "scales").view(self.scales, "scales")
+        framework, shape, strides = framework_of(self.scales, "scales"), self.scales.shape, None
+        if not framework.is_abstract(self.scales):
+            *_, shape, strides = framework.view(self.scales, "scales")
         plain = plain_scale_shape(self.shape, self.block)
         swizzled = swizzled_shape(plain, "cdna4")
         if 0 in plain:

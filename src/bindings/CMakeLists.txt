@@ -1,8 +1,8 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
-add_library(unmoat_python MODULE arguments.c comm.c comm_calls.c devices.c experts.c int8.c module.c
-                                 operations.c optimizers.c request.c sparse.c sparse_algebra.c
-                                 sparse_structure.c stopwatch.c timing.c)
+add_library(unmoat_python MODULE arguments.c comm.c comm_calls.c dense.c devices.c experts.c int8.c
+                                 module.c operations.c optimizers.c random.c request.c sparse.c
+                                 sparse_algebra.c sparse_structure.c stopwatch.c timing.c xla.c)
 target_include_directories(unmoat_python SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_compile_definitions(unmoat_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(unmoat_python PRIVATE unmoat_objects)
@@ -12,7 +12,8 @@ set_target_properties(unmoat_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUF
 
 install(TARGETS unmoat_python LIBRARY DESTINATION unmoat)
 # For callers' own kernels.
-install(FILES ${PROJECT_SOURCE_DIR}/include/unmoat/channel.h DESTINATION unmoat/include/unmoat)
+install(FILES ${PROJECT_SOURCE_DIR}/include/unmoat/channel.h ${PROJECT_SOURCE_DIR}/include/unmoat/philox.h
+        DESTINATION unmoat/include/unmoat)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/unmoat/channel DESTINATION unmoat/include/unmoat)
 
 # The Python tests compile this themselves; a target gives clang-tidy its flags.

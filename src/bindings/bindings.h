@@ -17,6 +17,9 @@ extern PyMethodDef um_py_sparse_structure_methods[];
 extern PyMethodDef um_py_sparse_algebra_methods[];
 extern PyMethodDef um_py_comm_methods[];
 extern PyMethodDef um_py_comm_call_methods[];
+extern PyMethodDef um_py_random_methods[];
+extern PyMethodDef um_py_dense_methods[];
+extern PyMethodDef um_py_xla_methods[];
 extern PyMethodDef um_py_timing_methods[];
 
 /* Sets the exception for a failed call of this thread, and returns NULL. */

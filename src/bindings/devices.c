@@ -92,6 +92,16 @@ static PyObject *memory_scan(PyObject *module, PyObject *args) {
     return none_or_raise(status);
 }
 
+static PyObject *device_prepare(PyObject *module, PyObject *args) {
+    um_device device;
+    if (!PyArg_ParseTuple(args, "O&", um_py_to_device, &device))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    um_status status = um_device_prepare(device);
+    PyEval_RestoreThread(thread);
+    return none_or_raise(status);
+}
+
 static PyObject *stream_wait(PyObject *module, PyObject *args) {
     um_device device;
     void *stream;
@@ -107,6 +117,7 @@ PyMethodDef um_py_device_methods[] = {
     {"backend_name", backend_name, METH_VARARGS, NULL},
     {"device_count", device_count, METH_VARARGS, NULL},
     {"device_describe", device_describe, METH_VARARGS, NULL},
+    {"device_prepare", device_prepare, METH_VARARGS, NULL},
     {"memory_allocate", memory_allocate, METH_VARARGS, NULL},
     {"memory_free", memory_free, METH_VARARGS, NULL},
     {"memory_write", memory_write, METH_VARARGS, NULL},

@@ -63,6 +63,9 @@ PyMODINIT_FUNC PyInit__native(void) {
         PyModule_AddFunctions(module, um_py_sparse_algebra_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_comm_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_comm_call_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_random_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_dense_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_xla_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_timing_methods) == 0 &&
         PyModule_AddStringConstant(module, "version", um_version()) == 0)
         return module;

@@ -183,7 +183,7 @@ def _add_bench(commands: Any) -> None:
     linear.add_argument("--layers", type=_list_of(_shape), help="NxK,... (default: eight layers)")
     _add_choices(linear, "--format", "nf4", "mxfp4,nvfp4,mxfp8,mxfp8_e5m2")
     _add_choices(linear, "--scales", "plain,nested", about="NF4's: ")
-    _add_choices(linear, "--sections", "linear,codecs,host", "backward")
+    _add_choices(linear, "--sections", "linear,codecs,host", "backward,jax")
 
     moe = _add_command(suites, "moe", "bench_moe", "time a block of GPT-OSS's experts")
     _add_bench_options(moe, "triton_kernels")
@@ -207,6 +207,10 @@ def _add_bench(commands: Any) -> None:
     _add_train_bench(suites)
     _add_sparse_bench(suites)
     _add_comm_bench(suites)
+
+    random = _add_command(suites, "random", "bench_random", "time random numbers")
+    _add_bench_options(random, "torch,numpy")
+    random.add_argument("--count", type=_positive, help="(default: 2^28 on a GPU, 2^22 on the CPU)")
 
 
 def _add_checkpoint_commands(commands: Any) -> None:

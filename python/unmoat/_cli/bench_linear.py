@@ -80,6 +80,23 @@ def _run_host(bench: Benchmark, kinds_of_scales: list[str]) -> None:
         )
 
 
+def _run_stacks(bench: Benchmark, timer: Timer, arguments: argparse.Namespace) -> None:
+    from unmoat._cli.time_jax import time_stack
+
+    bench.say("\nMicroseconds for a layer of a stack under jax.jit, N x K and K x N in turn.")
+    first, rivals = f"{'N x K':<12}{'layers':>6}{'M':>5}", ("direct", "bf16")
+    bench.say(tables.heading(first, (OURS, *rivals), rivals) + " spread")
+    for shape in arguments.layers or layers.LARGE[::2]:
+        for row in time_stack(bench, timer, shape, arguments.tokens or [1, 16]):
+            bench.report["jax"].append(row)
+            bench.say(
+                f"{'{n}x{k}'.format(**row):<12}{row['layers']:>6}{row['m']:>5}"
+                + tables.times(row, OURS, *rivals)
+                + tables.ratios(row, *rivals)
+                + tables.spread_and_kernel(row)
+            )
+
+
 def _summarise(bench: Benchmark) -> None:
     tables.say_goals(bench, judge(bench.report, bench.device.type == "cuda"))
     paths = {row["bitsandbytes"]["path"] for row in bench.report["linear"] if row["bitsandbytes"]}
@@ -94,7 +111,7 @@ def _summarise(bench: Benchmark) -> None:
 def run(arguments: argparse.Namespace) -> int:
     bench = Benchmark(arguments)
     bench.check_kernel("linear", arguments.kernel)
-    bench.report |= {"linear": [], "backward": [], "codecs": [], "host": []}
+    bench.report |= {"linear": [], "backward": [], "codecs": [], "host": [], "jax": []}
     timer = timer_for(bench.device)
     shapes = arguments.layers or layers.MAIN + layers.OTHERS
 
@@ -107,5 +124,7 @@ def run(arguments: argparse.Namespace) -> int:
         bench.attempt(OURS, "codecs", _run_codecs, bench, timer, shape, encodings)
     if "host" in arguments.sections:
         bench.attempt(OURS, "host time", _run_host, bench, arguments.scales)
+    if "jax" in arguments.sections:
+        bench.attempt(OURS, "the stack in JAX", _run_stacks, bench, timer, arguments)
     _summarise(bench)
     return bench.finish()

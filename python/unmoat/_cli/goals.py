@@ -91,6 +91,12 @@ def judge(report: Result, on_gpu: bool) -> Iterator[Result]:
         yield from worst("codecs: share of copy bandwidth", _ratios(codecs, "copy"), 0.7)
         host = _ratios(report["host"], "bf16")
         yield from worst("eager call: nn.Linear's host time over ours", host, 1 / 1.2)
+        stacks = report["jax"]
+        yield from worst(
+            "jitted stack: a graph's time over ours", _ratios(stacks, "direct"), 1 / 1.15
+        )
+        one_token = _ratios(_select(stacks, LARGE, (1,)), "bf16")
+        yield from worst("jitted stack, M = 1, large: times bf16", one_token, 2.0)
     else:
         quantizing = [row for row in codecs if row["operation"] == "quantize"]
         yield from worst("quantising: times bitsandbytes", _ratios(quantizing, "bitsandbytes"), 30)

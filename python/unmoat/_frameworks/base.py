@@ -39,6 +39,21 @@ class Framework(ABC):
     @abstractmethod
     def to_numpy(self, array: Any) -> NDArray[Any]: ...
 
+    @property
+    def widest_float(self) -> str:
+        return "float64"
+
+    def result_view(self, array: Any, name: str) -> View | None:
+        """The flat view of an array that we made, or that its owner gave us to fill."""
+        return self.flat_view(array, name)
+
+    def is_abstract(self, array: Any) -> bool:
+        """Whether it has a shape and a dtype, but no one place in memory."""
+        return False
+
+    def astype(self, array: Any, dtype: str) -> Any:
+        return array.astype(dtype)
+
     def viewable(self, array: Any) -> Any:
         """`array`, or a copy of it if no view can describe it."""
         return array

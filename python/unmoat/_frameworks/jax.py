@@ -43,7 +43,7 @@ class Jax(Framework):
 
     def view(self, array: Any, name: str) -> View:
         if isinstance(array, jax.core.Tracer):
-            raise TypeError(f"{name} is being traced; call unmoat outside jit, grad and vmap")
+            raise TypeError(f"{name} is being traced; under jit, grad and vmap use unmoat.jax")
         code = _dtypes.numpy_code(array.dtype, name)
         device = _device(array, name)
         if array.size == 0:
@@ -54,12 +54,26 @@ class Jax(Framework):
     def flat_view(self, array: Any, name: str) -> View:
         raise TypeError(f"{name} is a JAX array; collectives write in place, and JAX forbids that")
 
+    @property
+    def widest_float(self) -> str:
+        return str(jax.dtypes.canonicalize_dtype(np.float64))
+
+    def result_view(self, array: Any, name: str) -> View:
+        address = array.block_until_ready().unsafe_buffer_pointer() if array.size else 0
+        code = _dtypes.movable_code(array.dtype, name)
+        return address, _device(array, name), code, (array.size,), None
+
+    def is_abstract(self, array: Any) -> bool:
+        return isinstance(array, jax.core.Tracer) or len(array.devices()) != 1
+
     def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
         dtype = "uint8" if dtype == self.float4 else dtype
         # Nothing else has seen this buffer, so writing it breaks no promise of immutability.
         return jax.numpy.zeros(shape, np.dtype(dtype), device=next(iter(like.devices())))
 
     def from_numpy(self, like: Any, host: NDArray[Any]) -> Any:
+        if self.is_abstract(like):
+            return jax.numpy.asarray(host)
         return jax.device_put(host, next(iter(like.devices())))
 
     def to_numpy(self, array: Any) -> NDArray[Any]:

@@ -79,6 +79,9 @@ class PyTorch(Framework):
     def assign(self, array: torch.Tensor, values: torch.Tensor) -> None:
         array.detach().copy_(values)
 
+    def astype(self, array: torch.Tensor, dtype: str) -> torch.Tensor:
+        return array.to(_DTYPES[dtype])
+
     def viewable(self, array: torch.Tensor) -> torch.Tensor:
         return array.resolve_neg().resolve_conj() if array.is_neg() or array.is_conj() else array
 
