@@ -27,6 +27,12 @@ CASES = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def _unpacked_oracle(monkeypatch):
+    """With AVX512-BF16, bitsandbytes would repack its weights and round their scales."""
+    monkeypatch.setattr("bitsandbytes.nn.modules.has_avx512bf16", lambda: False)
+
+
 def by_bitsandbytes(folder, format, nested=False, **options):
     config = BitsAndBytesConfig(
         load_in_4bit=True, bnb_4bit_quant_type=format, bnb_4bit_use_double_quant=nested, **options

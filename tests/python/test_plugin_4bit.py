@@ -1,5 +1,7 @@
 """bitsandbytes' 4-bit calls through the plug-in, against exact arithmetic and its own kernels."""
 
+import copy
+
 import pytest
 import torch
 
@@ -17,12 +19,11 @@ def make_layer(device, dtype=torch.bfloat16, nested=True, storage=torch.uint8):
 
 
 def exact_weight(plugin, codes, state):
-    """Decoded by bitsandbytes."""
-    dtype, state.dtype = state.dtype, torch.float32
+    """Decoded by bitsandbytes as one row: with AVX-512 it is wrong where blocks cross rows."""
+    flat = copy.copy(state)
+    flat.dtype, flat.shape = torch.float32, torch.Size([1, state.shape.numel()])
     with plugin.switched(False):
-        weight = F.dequantize_4bit(codes, state).double()
-    state.dtype = dtype
-    return weight
+        return F.dequantize_4bit(codes, flat).double().view(state.shape)
 
 
 def exact_layer(plugin, layer):

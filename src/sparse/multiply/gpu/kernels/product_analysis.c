@@ -11,10 +11,10 @@ um_mark_tiles(UM_BUFFER(const int32_t, pointers), UM_BUFFER(int64_t, first_rows)
               UM_ARGS(um_mark_args)) {
     const um_mark_args *args = UM_GIVEN_ARGS;
     const int64_t mark = (int64_t)um_block() * THREADS + um_thread();
+    UM_GLOBAL int64_t *rows = UM_AT(first_rows);
     um_wait_for_inputs();
     if (mark < args->marks)
-        UM_AT(first_rows)
-        [mark] =
+        rows[mark] =
             um_index_search(UM_AT(pointers), args->wide, 0, args->rows, mark * UM_MARK_ENTRIES);
 }
 
