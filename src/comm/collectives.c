@@ -37,6 +37,7 @@ static um_status run_on(um_comm *comm, const um_comm_operand *in, const um_comm_
                         um_collective *collective) {
     UM_TRY(um_comm_check_places(comm, in, out, collective));
     const um_comm_operand *either = in->tensor ? in : out;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every call has one, and it is checked
     const um_device device = either->tensor->device;
     um_engine *engine = device.backend == UM_CPU ? comm->cpu_engine : comm->device_engine;
     if (!engine)
@@ -75,6 +76,7 @@ static um_status check_sizes(const um_comm *comm, int kind, const um_comm_operan
     }
     if (!second->tensor)
         return UM_OK;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only `second` may be absent
     if (second->tensor->dtype != first->tensor->dtype)
         return um_fail(UM_INVALID, "%s has dtype %s but %s has %s; they must be the same",
                        second->name, um_dtype_name(second->tensor->dtype), first->name,

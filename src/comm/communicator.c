@@ -73,7 +73,8 @@ um_status um_comm_check(const um_comm *comm) {
 }
 
 um_status um_comm_begin_call(um_comm *comm, um_activity *before) {
-    if ((*before = um_group_begin_call(comm->group)) == UM_IN_CALL)
+    *before = um_group_begin_call(comm->group);
+    if (*before == UM_IN_CALL)
         return um_fail(UM_INVALID, "another thread is in a call on this communicator, which serves "
                                    "one call at a time");
     return UM_OK;

@@ -32,9 +32,9 @@ um_status um_mpi_start(um_comm_options *options);
 
 /* As in unmoat/comm.h, with checked arguments, for an engine of UM_ENGINE_CHANNELS. */
 um_status um_channels_register(um_engine *engine, char *memory, int64_t bytes,
-                               const um_comm_mapping *mapping, int32_t *region);
-um_status um_channels_unregister(um_engine *engine, int32_t region);
-um_status um_channels_get(um_engine *engine, int32_t region, int32_t peer, um_channel *channel);
+                               const um_comm_mapping *mapping, int32_t *number);
+um_status um_channels_unregister(um_engine *engine, int32_t number);
+um_status um_channels_get(um_engine *engine, int32_t number, int32_t peer, um_channel *channel);
 
 /* Whether UNMOAT_COMM_DISABLE lists this word. For tests of the fallbacks, and to step round a
  * driver's bug. */

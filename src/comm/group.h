@@ -22,7 +22,7 @@ typedef struct {
 #define UM_GROUP_MOST_RANKS 16384
 /* The options have been checked, and have their defaults; a NULL host is loopback. The rank is then
  * in a call. */
-um_status um_group_join(const um_comm_options *options, um_group **group);
+um_status um_group_join(const um_comm_options *options, um_group **joined);
 /* Tells the others that this rank has gone, which is a fault only for one that then needs it. */
 void um_group_leave(um_group *group);
 const um_group_facts *um_group_about(const um_group *group);

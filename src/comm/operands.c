@@ -46,7 +46,7 @@ um_status um_comm_check_operand(const um_comm *comm, um_comm_operand *operand) {
 static um_status locate(const um_comm *comm, const um_comm_operand *operand, void *stream,
                         um_buffer *place) {
     const um_tensor *tensor = operand->tensor;
-    if (!operand->bytes)
+    if (!tensor || !operand->bytes)
         return UM_OK;
     if (tensor->device.backend == UM_CPU || !comm->context->ops->locate) {
         place->offset_bytes = (int64_t)((uintptr_t)tensor->base + (uint64_t)tensor->offset_bytes);

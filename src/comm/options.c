@@ -37,6 +37,7 @@ static um_status read_number(const char *name, int64_t least, int64_t most, int6
 
 bool um_comm_is_disabled(const char *feature) {
     static const char separators[] = ", ";
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): spans stop at the text's end
     for (const char *word = variable("UNMOAT_COMM_DISABLE"); word && *word;) {
         const size_t length = strcspn(word, separators);
         if (length == strlen(feature) && !strncmp(word, feature, length))

@@ -18,7 +18,7 @@ UM_INLINE um_stream um_stream_on_host(const um_stream *stream, const um_stream_b
                          um_buffer_pointer(state->position));
 }
 
-um_status um_random_reference(const um_job *job);
+um_status um_random_reference(const um_job *base);
 
 extern const um_kernel um_random_cpu_kernels[], um_random_gpu_kernels[];
 

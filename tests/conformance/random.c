@@ -152,8 +152,7 @@ static void run_known_answer(test_suite *suite, int number) {
     for (int i = 0, bytes = known->bits / 8; i < known->words; i++) {
         memcpy((char *)answer.values + i * bytes, &known->answer[i], (size_t)bytes);
         memcpy((char *)details.generator.counter + i * bytes, &known->counter[i], (size_t)bytes);
-        if (i < known->words / 2)
-            memcpy((char *)details.generator.key + i * bytes, &known->key[i], (size_t)bytes);
+        memcpy((char *)details.generator.key + i / 2 * bytes, &known->key[i / 2], (size_t)bytes);
     }
     test.operands[OUT] = (test_operand){"out", ROLE_OUTPUT, answer};
     suite_run(suite, &test);

@@ -40,7 +40,8 @@ CUresult cuMemsetD8Async(um_cuda_address to, unsigned char value, size_t bytes, 
 }
 
 CUresult cuMemHostAlloc(void **base, size_t bytes, unsigned flags) {
-    if (!(flags & UM_CU_MEMHOSTALLOC_DEVICEMAP) || !(*base = malloc(bytes)))
+    *base = flags & UM_CU_MEMHOSTALLOC_DEVICEMAP ? malloc(bytes) : NULL;
+    if (!*base)
         return INVALID_VALUE;
     return memset(*base, 0xff, bytes), 0;
 }

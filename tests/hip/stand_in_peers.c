@@ -50,7 +50,8 @@ hipError_t hipMemsetAsync(void *dst, int value, size_t sizeBytes, hipStream_t st
 }
 
 hipError_t hipHostMalloc(void **ptr, size_t size, unsigned flags) {
-    if (!(flags & hipHostMallocCoherent) || !(*ptr = malloc(size)))
+    *ptr = flags & hipHostMallocCoherent ? malloc(size) : NULL;
+    if (!*ptr)
         return refuse(hipErrorInvalidValue);
     return memset(*ptr, 0xff, size), hipSuccess;
 }

@@ -7,7 +7,7 @@ add_library(simulator OBJECT copy_engine.c fiber.c multicast.c simulator.c)
 target_include_directories(simulator PUBLIC . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(simulator INTERFACE UM_SIMULATED)
 # Kernels read shared memory as whatever type they need.
-target_compile_options(simulator PUBLIC -fno-strict-aliasing -O2 -Wno-psabi)
+target_compile_options(simulator PUBLIC -fno-strict-aliasing -O$<IF:$<BOOL:${UNMOAT_SANITIZE}>,1,2> -Wno-psabi)
 # Each host thread has its own state, which is then as quick to reach as a static.
 target_compile_options(simulator PRIVATE -ftls-model=local-exec)
 
@@ -27,6 +27,9 @@ foreach(target IN LISTS targets)
   if(target MATCHES "SM80|CDNA4|XMX")
     list(FILTER kernels EXCLUDE REGEX "src/(dense|optim|quant|random)/|src/sparse/|/typed/|linear/.*portable")
     set(only_kernels q4_matrix q4_persistent i8_matrix_few i8_matrix_many)
+  endif()
+  if(UNMOAT_SANITIZE AND target MATCHES "RDNA")
+    list(FILTER kernels EXCLUDE REGEX "src/(dense|optim|random|sparse)/|/typed/")
   endif()
   if(target STREQUAL "CDNA4")
     list(APPEND only_kernels mx_scaled_mfma)

@@ -222,6 +222,7 @@ static void run_wave(lane *wave) {
     for (;;) {
         int scramble = random_below(grid->wave);
         for (int i = 0; i < grid->wave; i++) {
+            // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): both are below the wave's width
             current = &wave[(i ^ scramble) & (MAX_WAVE - 1)];
             progressed |= current->state == READY;
             if (current->state == READY || current->state == SPINNING)

@@ -1,5 +1,4 @@
 /* One program of three targets, written as unmoat.jax would. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "stand_in_xla.h"
@@ -94,14 +93,15 @@ const char *xla_run_layer(xla_execution *execution, uint32_t flags, uint64_t see
                           [DIRECT] = {UM_U8, 1, {ROOM}},
                           [SCRATCH] = {UM_U8, 1, {WORKSPACE}}};
     program p = {.execution = execution, .flags = flags};
-    for (int i = 0; i < TENSORS; i++) {
-        void *base;
+    const char *fault = NULL;
+    for (int i = 0; i < TENSORS && !fault; i++) {
+        void *base = NULL;
         if (um_memory_allocate(execution->device, i == SCRATCH ? WORKSPACE : ROOM, &base) != UM_OK)
-            abort();
+            fault = "no memory";
         p.all[i] = um_tensor_dense(base, execution->device, layouts[i].dtype, layouts[i].ndim,
                                    layouts[i].shape);
     }
-    const char *fault = run(&p, seed);
+    fault = fault ? fault : run(&p, seed);
     for (int i = 0; i < TENSORS; i++)
         um_memory_free(execution->device, p.all[i].base);
     return fault;

@@ -205,7 +205,8 @@ um_status um_channels_open(const um_engine_setting *setting, um_engine **engine)
     channels->goes_directly = !um_comm_is_disabled("direct");
     channels->watch.timeout_nanoseconds =
         facts->timeout_seconds < 1e9 ? (uint64_t)(facts->timeout_seconds * 1e9) : UINT64_MAX;
-    if ((status = connect_ranks(channels)) != UM_OK) {
+    status = connect_ranks(channels);
+    if (status != UM_OK) {
         close_channels(&channels->engine);
         return status;
     }

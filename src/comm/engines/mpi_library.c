@@ -20,7 +20,8 @@ static const struct {
 
 int32_t um_mpi_launched_ranks(void) {
     const char *size = getenv("OMPI_COMM_WORLD_SIZE");
-    if (size || (size = getenv("PMI_SIZE")))
+    size = size ? size : getenv("PMI_SIZE");
+    if (size)
         return (int32_t)strtol(size, NULL, 10);
     return getenv("PMIX_RANK") || getenv("PMI_PORT") ? -1 : 0;
 }

@@ -22,9 +22,11 @@ ncclResult_t um_nccl_state(um_nccl_engine *nccl) {
 static um_status check(um_nccl_engine *nccl, ncclResult_t result) {
     if (!result || result == UM_NCCL_IN_PROGRESS)
         return UM_OK;
-    for (const double since = um_poll_seconds(); um_poll_seconds() - since < SECONDS_FOR_NEWS;
-         um_poll_pause(since))
+    const double since = um_poll_seconds();
+    while (um_poll_seconds() - since < SECONDS_FOR_NEWS) {
         UM_TRY(um_group_status(nccl->group));
+        um_poll_pause(since);
+    }
     return um_share_failure(nccl->group, um_nccl_check(&nccl->library, result));
 }
 

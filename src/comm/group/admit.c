@@ -33,7 +33,8 @@ static um_status accept_some(door *self) {
     for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
         stranger next;
         UM_TRY(um_random_fill(&next.challenge, sizeof next.challenge));
-        if (!(next.link = um_link_open(um_socket_accept(self->venue->listener)))) {
+        next.link = um_link_open(um_socket_accept(self->venue->listener));
+        if (!next.link) {
             if (errno != EMFILE && errno != ENFILE && errno != ENOMEM)
                 break;
             if (!self->count)

@@ -68,6 +68,11 @@ void um_descriptor_close(int descriptor) {
         if (listed[i] == descriptor)
             listed[i] = listed[--count];
     close(descriptor);
+    if (!count) {
+        free(listed);
+        listed = NULL;
+        room = 0;
+    }
     unlock();
     errno = error;
 }

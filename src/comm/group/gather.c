@@ -19,7 +19,8 @@ bool um_group_take_part(um_group *group, int32_t source, const um_frame *frame) 
     um_peer *peer = &group->peers[source];
     if (group->facts.rank || peer->part)
         return false;
-    if ((peer->part = malloc(sizeof *frame)))
+    peer->part = malloc(sizeof *frame);
+    if (peer->part)
         memcpy(peer->part, frame, sizeof frame->header + frame->header.bytes);
     else
         um_group_record_fault(group, -1, "rank 0 is out of memory on the host");

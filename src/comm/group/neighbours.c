@@ -30,8 +30,8 @@ static um_status fail_link(void) {
 static um_status invite(invitation *own, int *listener) {
     UM_TRY(um_random_fill(own, sizeof *own));
     const struct sockaddr_un address = address_of(*own);
-    if ((*listener = um_descriptor_socket(AF_UNIX)) < 0 ||
-        bind(*listener, (const struct sockaddr *)&address, sizeof address) ||
+    *listener = um_descriptor_socket(AF_UNIX);
+    if (*listener < 0 || bind(*listener, (const struct sockaddr *)&address, sizeof address) ||
         listen(*listener, SOMAXCONN))
         return fail_link();
     return UM_OK;

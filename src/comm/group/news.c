@@ -192,7 +192,9 @@ static void serve_links(um_group *group) {
     const struct pollfd *next = group->polled;
     for (int32_t rank = 0; rank < group->facts.ranks; rank++) {
         um_link *link = group->peers[rank].link;
-        if (link && link->socket == next->fd && next++->revents) {
+        if (!link || link->socket != next->fd)
+            continue;
+        if (next++->revents) {
             um_link_flush(link);
             um_group_read(group, rank);
         }

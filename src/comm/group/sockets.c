@@ -141,7 +141,10 @@ static int connection_error(int connection, const um_address *address, double de
 
 int um_socket_connect(const um_address *address, double deadline) {
     const int connection = with_options(um_descriptor_socket(address->any.sa_family));
-    if (connection >= 0 && !(errno = connection_error(connection, address, deadline)))
+    if (connection < 0)
+        return -1;
+    errno = connection_error(connection, address, deadline);
+    if (!errno)
         return connection;
     um_descriptor_close(connection);
     return -1;

@@ -83,7 +83,7 @@ void um_rank_list_add(um_rank_list *list, int32_t rank);
 
 /* The steps of joining, in order. */
 um_status um_venue_find(const um_comm_options *options, double deadline, um_venue *venue);
-um_status um_group_start(const um_comm_options *options, um_group **group);
+um_status um_group_start(const um_comm_options *options, um_group **started);
 um_status um_group_admit(um_group *group, const um_venue *venue, double deadline); /* rank 0 */
 um_status um_group_approach(um_group *group, const um_venue *venue, double deadline);
 um_status um_group_all_gather_by(um_group *group, const void *own, void *all, int64_t bytes,
@@ -97,7 +97,7 @@ uint64_t um_machine_identity(void);
 /* For the caller's thread, without `lock`. It fails the group if the caller has cancelled. */
 um_status um_group_heed_cancellation(um_group *group);
 
-void *um_group_thread(void *group);
+void *um_group_thread(void *argument);
 bool um_group_is_own_thread(const um_group *group);
 void um_group_wake(um_group *group);
 void um_group_add_link(um_group *group, int32_t rank, um_link *link);

@@ -83,7 +83,8 @@ static um_status find_by_callback(const um_comm_options *options, notice *all, u
                   .rank = options->rank,
                   .machine = um_machine_identity()};
     UM_TRY(exchange(options, &own, all));
-    if (!options->rank && (own.status = announce(options, all, venue, &own)) != UM_OK)
+    own.status = options->rank ? UM_OK : announce(options, all, venue, &own);
+    if (own.status != UM_OK)
         strncpy(own.message, um_last_error(), sizeof own.message - 1);
     UM_TRY(exchange(options, &own, all));
     if (all->status != UM_OK)

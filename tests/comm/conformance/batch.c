@@ -79,7 +79,7 @@ static void report_difference(test_rank *self, const batch *calls, int64_t from,
         at++;
     for (int64_t i = at; i < end; i++)
         wrong += self->found[i] != wanted[i];
-    int last = calls->count - 1;
+    int last = (int)um_min(calls->count, UM_COUNT(calls->calls)) - 1;
     span out = {0, 0};
     for (; last >= 0; last--) {
         out = out_span(&calls->calls[last], self->ranks, self->rank);

@@ -57,7 +57,7 @@ int start_ranks(const test_options *options, void (*body)(test_rank *self));
 /* These two go round the library, and need ranks that start_ranks started together. On one GPU,
  * allocating or copying may wait for a kernel that waits for this rank, so barriers fence them. */
 void host_barrier(const test_rank *self);
-int32_t host_all_gather(void *self, const void *own, void *all, int64_t bytes);
+int32_t host_all_gather(void *context, const void *own, void *all, int64_t bytes);
 
 UM_INLINE bool is_launched(const test_options *options) { return options->start >= BY_MPI; }
 

@@ -36,7 +36,7 @@ int main(void) {
     const um_comm_options options = {
         .size = sizeof options, .flags = UM_COMM_START_BY_MPI, .cpu_engine = UM_ENGINE_MPI};
     if (!CHECK_THAT(um_comm_create(&options, &comm) == UM_OK, "%s", um_last_error()))
-        return 1;
+        return 1; // NOLINT(clang-analyzer-optin.mpi.MPI-Checker): the test has failed already
     compare_declarations();
     int32_t total = rank + 1;
     const um_tensor tensor = um_tensor_dense(&total, (um_device){0}, UM_I32, 1, &(int64_t){1});

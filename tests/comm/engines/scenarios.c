@@ -260,7 +260,8 @@ void run_scenarios(test_rank *self) {
     fill(self);
     join(self, -1, getenv("STAND_IN_NCCL") ? self->options->timeout_seconds : PATIENCE_SECONDS);
     for (int i = 0; i < UM_COUNT(scenarios); i++)
-        if (strstr(filter, self->scenario = scenarios[i].name)) {
+        if (strstr(filter, scenarios[i].name)) {
+            self->scenario = scenarios[i].name;
             meet(self);
             scenarios[i].run(self);
             self->calls++;

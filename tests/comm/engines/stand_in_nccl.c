@@ -187,7 +187,9 @@ STAND_IN_EXPORT ncclResult_t ncclGroupEnd(void) {
 }
 
 STAND_IN_EXPORT ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state) {
-    if (comm->polls_left && !--comm->polls_left && comm->unlaunched) {
+    const bool is_last_poll = comm->polls_left == 1;
+    comm->polls_left -= comm->polls_left > 0;
+    if (is_last_poll && comm->unlaunched) {
         stand_in_enqueue(run_kernel, comm->unlaunched);
         comm->unlaunched = NULL;
     }

@@ -41,8 +41,8 @@ static void random_frames_stay_within_bounds(void) {
         if (!bytes)
             abort();
         for (size_t i = 0; i < size; i++)
-            bytes[i] =
-                i < sizeof header ? ((const uint8_t *)&header)[i] : (uint8_t)next_random(&random);
+            bytes[i] = (uint8_t)next_random(&random);
+        memcpy(bytes, &header, size < sizeof header ? size : sizeof header);
         um_frame frame;
         size_t wanted;
         const um_frame_state state = um_frame_parse(bytes, size, &frame, &wanted);

@@ -97,11 +97,13 @@ static bool survive(manner how, uint64_t seed) {
     t.victim = (int32_t)random_below(&random, t.ranks);
     REQUIRE(!pipe(t.joined));
     pid_t children[TRIAL_RANKS] = {0};
-    for (int32_t rank = 0; rank < t.ranks; rank++)
-        if (!(children[rank] = fork_bounded())) {
+    for (int32_t rank = 0; rank < t.ranks; rank++) {
+        children[rank] = fork_bounded();
+        if (!children[rank]) {
             be_rank(&t, rank);
             _exit(0);
         }
+    }
     for (int32_t rank = 0; rank < t.ranks && !how.while_joining; rank++)
         REQUIRE(read(t.joined[0], &(char){0}, 1) == 1);
     usleep((useconds_t)random_below(&random, how.while_joining ? 1000 * t.ranks : 8000));

@@ -19,7 +19,7 @@ static inline struct sockaddr_in loopback_at(int64_t port) {
 static inline int64_t reserve_port(void) {
     struct sockaddr_in address = loopback_at(0);
     const int holder = socket(AF_INET, SOCK_STREAM, 0);
-    REQUIRE(!setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) &&
+    REQUIRE(holder >= 0 && !setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) &&
             !bind(holder, (struct sockaddr *)&address, sizeof address) &&
             !getsockname(holder, (struct sockaddr *)&address, &(socklen_t){sizeof address}));
     return ntohs(address.sin_port);

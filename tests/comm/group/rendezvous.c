@@ -18,6 +18,7 @@ static int call_on_rank_0(void) {
     const struct sockaddr_in address = loopback_at(port);
     for (;; usleep(1000)) {
         const int connection = socket(AF_INET, SOCK_STREAM, 0);
+        REQUIRE(connection >= 0);
         if (!connect(connection, (const struct sockaddr *)&address, sizeof address))
             return connection;
         close(connection);
@@ -210,11 +211,13 @@ int main(void) {
         pid_t children[3] = {0};
         bool passes = true;
         port = reserve_port();
-        for (int32_t rank = 0; rank < cases[i].processes; rank++)
-            if (!(children[rank] = fork_bounded())) {
+        for (int32_t rank = 0; rank < cases[i].processes; rank++) {
+            children[rank] = fork_bounded();
+            if (!children[rank]) {
                 cases[i].body(rank);
                 _exit(0);
             }
+        }
         for (int32_t rank = 0; rank < cases[i].processes; rank++)
             passes &= ends_well(children[rank]);
         printf("%s %s\n", passes ? "ok" : "FAIL", cases[i].name);

@@ -11,7 +11,8 @@ if(NOT SIMDE_INCLUDE_DIR)
 endif()
 
 set(emulated_kernels quant/cpu/avx512.c linear/cpu/avx512.c linear/cpu/avx512_bf16.c
-                     linear/cpu/avx512_vnni.c linear/cpu/amx.c int8/cpu/avx512_vnni.c)
+                     linear/cpu/avx512_vnni.c linear/cpu/amx.c int8/cpu/avx512_vnni.c
+                     random/cpu/avx512.c)
 list(TRANSFORM emulated_kernels PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(emulated_objects OBJECT features.c tiles.c ${emulated_kernels})
 # Unrolled, the emulated vectors take minutes to compile.

@@ -235,9 +235,9 @@ class CuSparse:
                 self._call("SpGEMM_compute", *arguments[1:], byref(size), None)
             else:
                 scratch = c_size_t()
-                asking = "SpGEMM_estimateMemory", *arguments[1:], _CHUNK_FRACTION, byref(scratch)
-                self._call(*asking, None, None)
-                self._call(*asking, self._memory(scratch), byref(size))
+                asking = *arguments[1:], _CHUNK_FRACTION, byref(scratch)
+                self._call("SpGEMM_estimateMemory", *asking, None, None)
+                self._call("SpGEMM_estimateMemory", *asking, self._memory(scratch), byref(size))
             buffers.append(self._memory(size))
 
         def run() -> Matrix:

@@ -1,5 +1,8 @@
 """The process group. Collectives run in the caller's thread, on its current stream."""
 
+# PyTorch calls only one of the overloads that its stubs list for each method.
+# mypy: disable-error-code="override,assignment"
+
 import functools
 import threading
 import weakref
@@ -9,6 +12,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch._C._distributed_c10d import Store
 
 from unmoat.distributed._calls import Kind, reduction_of
 from unmoat.distributed._endpoint import Endpoint
@@ -58,8 +62,8 @@ class ProcessGroup(dist.ProcessGroup):
 
     supports_coalescing = supports_splitting = False
 
-    def __init__(self, store: dist.Store, rank: int, size: int, timeout: timedelta) -> None:
-        super().__init__(rank, size)  # type: ignore[call-overload]
+    def __init__(self, store: Store, rank: int, size: int, timeout: timedelta) -> None:
+        super().__init__(rank, size)
         self._name = self._description = ""
         self._closed = threading.Event()
         self._join = functools.partial(

@@ -4,7 +4,7 @@ import itertools
 import threading
 import time
 
-import torch.distributed as dist
+from torch._C._distributed_c10d import Store
 
 from unmoat import _native
 from unmoat.distributed._endpoint import Endpoint, Options
@@ -13,7 +13,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.0005, 0.02  # in seconds
 
 
 def join(
-    store: dist.Store,
+    store: Store,
     name: str,
     members: list[int],
     rank: int,
@@ -38,9 +38,7 @@ def join(
     return Endpoint(Options(len(members), members.index(rank), timeout, all_gather=all_gather))
 
 
-def _wait_for(
-    store: dist.Store, keys: dict[int, str], timeout: float, closed: threading.Event
-) -> None:
+def _wait_for(store: Store, keys: dict[int, str], timeout: float, closed: threading.Event) -> None:
     """A store's own wait would lock it against our other threads, and name no rank."""
     deadline, pause = time.monotonic() + timeout, _FIRST_PAUSE
     while not store.check(list(keys.values())):

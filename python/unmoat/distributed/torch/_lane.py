@@ -70,6 +70,7 @@ class Lane:
         if self._can_greet:
             self._greet(endpoint, message)
         sends = endpoint.rank == _SENDER
+        call: tuple[Kind, torch.Tensor | None, torch.Tensor | None]
         call = (Kind.SEND, tensor, None) if sends else (Kind.RECV, None, tensor)
         if not tensor.is_cuda:
             endpoint.run(*call, 0, _RECEIVER, _SENDER)

@@ -8,8 +8,8 @@ from unmoat.distributed._endpoint import Endpoint
 
 
 def broadcast(endpoint: Endpoint, tensor: Tensor, root: int) -> None:
-    ends = (tensor, None) if endpoint.rank == root else (None, tensor)
-    endpoint.run(Kind.BROADCAST, *ends, 0, root)
+    source, target = (tensor, None) if endpoint.rank == root else (None, tensor)
+    endpoint.run(Kind.BROADCAST, source, target, 0, root)
 
 
 def all_gather(endpoint: Endpoint, own: Tensor, blocks: list[Tensor]) -> None:

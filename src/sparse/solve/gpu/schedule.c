@@ -68,7 +68,7 @@ static void *carve(um_carver *carver, int64_t count, size_t bytes) {
 static int64_t carve_draft(draft *d, const um_rows *rows, void *memory) {
     const um_schedule_sizes most = um_schedule_most(d->job);
     const size_t index_bytes = (size_t)um_dtype_bytes(rows->index_dtype);
-    um_carver all = {.start = {memory}};
+    um_carver all = {.start = {memory, 0}};
     d->pointers = carve(&all, rows->rows + 1, index_bytes);
     d->indices = carve(&all, rows->entries, index_bytes);
     d->order = rows->order.base ? carve(&all, rows->entries, index_bytes) : NULL;

@@ -7,7 +7,7 @@
 #include "sparse/multiply/gpu/kernels/multiply_args.h"
 #include "sparse/number.h"
 
-enum { THREADS = UM_MULTIPLY_THREADS, PER_PIECE = 16 / UM_NUMBER_BYTES };
+enum { THREADS = UM_MULTIPLY_THREADS, PER_PIECE = (int)sizeof(um_u32x4) / UM_NUMBER_BYTES };
 
 /* As many numbers as one wide load holds. */
 typedef union {
