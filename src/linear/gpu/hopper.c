@@ -10,23 +10,28 @@ enum { RING_STAGES = 6 };
 
 typedef struct {
     const char *function;
-    int32_t tokens, dtype;
+    int32_t tokens, dtype, group;
 } variant;
 
-#define ROW(name, tokens, dtype) {#name, tokens, UM_##dtype},
+#define ROW(name, tokens, dtype, group) {#name, tokens, UM_##dtype, group},
 static const variant variants[] = {UM_HOPPER_VARIANTS(ROW)};
+
+/* The narrowest that holds the tokens, or NULL. */
+static const variant *choose_variant(const um_linear_job *job) {
+    const int32_t group = job->weight.format == UM_MXFP4 ? 32 : 64;
+    for (const variant *row = variants; row < variants + UM_COUNT(variants); row++)
+        if (row->tokens >= um_min(job->m, UM_MATRIX_MAX_TOKENS) && row->dtype == job->dtype &&
+            row->group == group)
+            return row;
+    return NULL;
+}
 
 bool um_linear_hopper_fits(const um_job *base) {
     const um_linear_job *job = um_as_linear(base);
-    return um_matrix_units_take(job) && um_scales_cover_64(job);
-}
-
-/* The narrowest that holds the tokens. */
-static const variant *choose_variant(const um_linear_job *job) {
-    const variant *row = variants;
-    while (row->tokens < um_min(job->m, UM_MATRIX_MAX_TOKENS) || row->dtype != job->dtype)
-        row++;
-    return row;
+    const bool has_pairs_of_scales = job->weight.format == UM_MXFP4 &&
+                                     job->weight.grid.layout == UM_SCALES_PLAIN && job->k % 64 == 0;
+    return um_matrix_units_take(job) && (um_scales_cover_64(job) || has_pairs_of_scales) &&
+           choose_variant(job);
 }
 
 static um_block_model block_model(int tokens) {

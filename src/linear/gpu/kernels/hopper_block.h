@@ -29,8 +29,8 @@ typedef struct {
     int span_shift; /* log2 of the slices in a span */
 } um_hopper_block;
 
-UM_INLINE um_hopper_block um_hopper_block_of(int tokens, int dtype, const um_hopper_args *args,
-                                             um_matrix_operands io) {
+UM_INLINE um_hopper_block um_hopper_block_of(int tokens, int dtype, int group,
+                                             const um_hopper_args *args, um_matrix_operands io) {
     const int shift = um_hopper_row_wave_shift(tokens, args->row_shift);
     um_matrix_geometry g = {0};
     g.tokens = tokens;
@@ -41,7 +41,7 @@ UM_INLINE um_hopper_block um_hopper_block_of(int tokens, int dtype, const um_hop
     g.table_copies = 32;
 
     um_hopper_block h;
-    h.b = um_matrix_block_of(g, dtype, 64, &args->matrix, io);
+    h.b = um_matrix_block_of(g, dtype, group, &args->matrix, io);
     h.args = args;
     h.shared = (um_hopper_shared *)io.shared;
     h.ring = io.shared + sizeof(um_hopper_shared);
@@ -53,6 +53,8 @@ UM_INLINE um_hopper_block um_hopper_block_of(int tokens, int dtype, const um_hop
     h.b.depth_wave = h.wave >> shift;
     return h;
 }
+
+UM_INLINE bool um_hopper_is_mxfp4(const um_hopper_block *h) { return h->b.group == 32; }
 
 UM_INLINE int um_hopper_scale_stride(const um_hopper_block *h) {
     return (1 << h->span_shift) + UM_HOPPER_SPAN_PADDING;

@@ -26,20 +26,24 @@ typedef struct {
 /* One slice of 16 rows. */
 UM_INLINE void um_hopper_add_tile(const um_hopper_block *h, const um_hopper_reader *reader,
                                   um_matrix_sums *sums, int tile, const uint32_t *codes,
-                                  const float *row_scales, const um_few_activations *x) {
+                                  const uint32_t *row_scales, const um_few_activations *x) {
     um_u32x4 weights[4];
     UM_UNROLL
     for (int i = 0; i < 16; i++)
         weights[i / 4].at[i % 4] =
             um_hopper_decode(h, codes[i / 4], 128u << i % 4 * 8, reader->table);
+    const bool paired = um_hopper_is_mxfp4(h);
     UM_UNROLL
     for (int t = 0; t < h->b.g.tokens / 8; t++) {
-        float part[4] = {0};
-        um_tile_multiply(h->b.dtype, part, weights, &x->at[t][0]);
-        um_tile_multiply(h->b.dtype, part, weights + 2, &x->at[t][1]);
+        float parts[2][4] = {{0}};
+        um_tile_multiply(h->b.dtype, parts[0], weights, &x->at[t][0]);
+        um_tile_multiply(h->b.dtype, parts[paired], weights + 2, &x->at[t][1]);
         UM_UNROLL
-        for (int i = 0; i < 4; i++)
-            sums->at[tile][t][i] = um_fma(part[i], row_scales[i / 2], sums->at[tile][t][i]);
+        for (int i = 0; i < (paired ? 8 : 4); i++) {
+            const uint32_t bits = row_scales[i / 2 % 2];
+            const float scale = paired ? um_unpack(UM_KERNEL_BF16, bits, i / 4) : um_bits_f32(bits);
+            sums->at[tile][t][i % 4] = um_fma(parts[i / 4][i % 4], scale, sums->at[tile][t][i % 4]);
+        }
     }
 }
 
@@ -63,13 +67,13 @@ UM_INLINE void um_hopper_add_tiles(const um_hopper_block *h, const um_hopper_rea
                                     (reader->tokens ^ i % 2 * 64));
         UM_UNROLL
         for (int tile = 0; tile < tiles; tile++) {
-            float row_scales[2];
+            uint32_t row_scales[2];
             UM_UNROLL
             for (int r = 0; r < 2; r++) /* one load serves both slices */
-                row_scales[r] = um_bits_f32(
+                row_scales[r] =
                     ((const um_u32x2 *)(scales + reader->scales +
                                         (tile * tile_rows + r * 8) * um_hopper_scale_stride(h)))
-                        ->at[s]);
+                        ->at[s];
             um_hopper_add_tile(h, reader, sums, tile, codes[tile], row_scales, &x);
         }
     }

@@ -16,7 +16,8 @@
 #define UM_HOPPER_ROW_BYTES 128
 #define UM_HOPPER_MAX_STAGES 8
 
-/* A block has up to 64 << row_shift rows, and a span 32 >> row_shift scales of each. */
+/* A block has up to 64 << row_shift rows, and a span 32 >> row_shift scales of each. A scale
+ * is an f32, or for MXFP4 the slice's two in bf16. */
 #define UM_HOPPER_MAX_ROWS 128
 #define UM_HOPPER_SPAN_SCALES 2048
 #define UM_HOPPER_SPAN_PADDING 4
@@ -61,15 +62,22 @@ UM_INLINE int um_hopper_stage_bytes(int tokens, int block_rows) {
     return um_hopper_activation_bytes(tokens) + block_rows * UM_HOPPER_ROW_BYTES;
 }
 
-/* Every entry point: name, tokens and dtype. */
+/* Every entry point: name, tokens, dtype, and the steps that share a scale, which are 32 for MXFP4.
+ */
 #define UM_HOPPER_VARIANTS(X)                                                                      \
-    X(um_linear_q4_hopper_m8_f16, 8, F16)                                                          \
-    X(um_linear_q4_hopper_m8_bf16, 8, BF16)                                                        \
-    X(um_linear_q4_hopper_m16_f16, 16, F16)                                                        \
-    X(um_linear_q4_hopper_m16_bf16, 16, BF16)                                                      \
-    X(um_linear_q4_hopper_m32_f16, 32, F16)                                                        \
-    X(um_linear_q4_hopper_m32_bf16, 32, BF16)                                                      \
-    X(um_linear_q4_hopper_m64_f16, 64, F16)                                                        \
-    X(um_linear_q4_hopper_m64_bf16, 64, BF16)
+    X(um_linear_q4_hopper_m8_f16, 8, F16, 64)                                                      \
+    X(um_linear_q4_hopper_m8_bf16, 8, BF16, 64)                                                    \
+    X(um_linear_q4_hopper_m16_f16, 16, F16, 64)                                                    \
+    X(um_linear_q4_hopper_m16_bf16, 16, BF16, 64)                                                  \
+    X(um_linear_q4_hopper_m32_f16, 32, F16, 64)                                                    \
+    X(um_linear_q4_hopper_m32_bf16, 32, BF16, 64)                                                  \
+    X(um_linear_q4_hopper_m64_f16, 64, F16, 64)                                                    \
+    X(um_linear_q4_hopper_m64_bf16, 64, BF16, 64)                                                  \
+    X(um_linear_mx_hopper_m8_f16, 8, F16, 32)                                                      \
+    X(um_linear_mx_hopper_m8_bf16, 8, BF16, 32)                                                    \
+    X(um_linear_mx_hopper_m16_f16, 16, F16, 32)                                                    \
+    X(um_linear_mx_hopper_m16_bf16, 16, BF16, 32)                                                  \
+    X(um_linear_mx_hopper_m32_bf16, 32, BF16, 32)                                                  \
+    X(um_linear_mx_hopper_m64_bf16, 64, BF16, 32)
 
 #endif

@@ -75,16 +75,20 @@ typedef struct {
     int shift; /* from a slice to its scale */
 } um_hopper_share;
 
+UM_INLINE int um_hopper_scale_bytes(const um_hopper_block *h, bool nested) {
+    return um_hopper_is_mxfp4(h) ? 2 : nested ? 1 : 4;
+}
+
 UM_INLINE um_hopper_share um_hopper_share_of(const um_hopper_block *h, int thread, bool nested,
                                              bool wide) {
     const int quad_shift = h->span_shift - 2;
     um_hopper_share share;
-    share.shift = wide ? 0 : h->b.args->weight.block_shift - 6;
+    share.shift = wide || um_hopper_is_mxfp4(h) ? 0 : h->b.args->weight.block_shift - 6;
     share.row = thread >> quad_shift;
     share.pass_rows = UM_HOPPER_SCALE_THREADS >> quad_shift;
     share.slice = (thread & ((1 << quad_shift) - 1)) * 4;
     const int64_t start = um_matrix_row_start(&h->b, 0) >> 6, group = start >> (share.shift + 8);
-    share.scales = h->b.io.weight.scales + group * (nested ? 256 : 1024);
+    share.scales = h->b.io.weight.scales + group * 256 * um_hopper_scale_bytes(h, nested);
     share.nested_scales = nested ? h->b.io.weight.nested_scales + group : 0;
     UM_UNROLL
     for (int i = 0; i < UM_HOPPER_QUADS; i++)
@@ -114,7 +118,13 @@ UM_INLINE um_hopper_quad um_hopper_fetch_quad(const um_hopper_block *h,
     UM_UNROLL
     for (int j = 0; j < (wide ? 1 : 4); j++) {
         const uint32_t index = um_hopper_scale_index(h, share, wide, i, first + j);
-        if (nested) {
+        if (um_hopper_is_mxfp4(h) && wide) {
+            const um_u32x2 bytes = *(const um_u32x2 *)((const uint16_t *)share->scales + index);
+            quad.codes[0] = bytes.at[0];
+            quad.codes[1] = bytes.at[1];
+        } else if (um_hopper_is_mxfp4(h)) {
+            quad.codes[j] = ((const uint16_t *)share->scales)[index];
+        } else if (nested) {
             quad.codes[j] =
                 wide ? *(const uint32_t *)(share->scales + index) : share->scales[index];
             quad.scales.at[j] = share->nested_scales[index >> 8];
@@ -145,12 +155,25 @@ UM_INLINE um_f32x4 um_hopper_unnest(const um_hopper_block *h, bool wide, um_hopp
     return scales;
 }
 
+/* Two e8m0 at once. Codes 0 and 255, a subnormal and NaN, both need the mantissa's top bit. */
+UM_INLINE um_f32x4 um_hopper_widen(bool wide, um_hopper_quad quad) {
+    um_f32x4 pairs;
+    UM_UNROLL
+    for (int j = 0; j < 4; j++) {
+        const uint32_t codes =
+            um_permute(quad.codes[wide ? j / 2 : j], 0, wide && j % 2 ? 0x4342 : 0x4140);
+        const uint32_t at_an_end = ((codes + 0x00010001) | (0x01000100 - codes)) & 0x01000100;
+        pairs.at[j] = um_bits_f32(codes << 7 | at_an_end >> 2);
+    }
+    return pairs;
+}
+
 UM_INLINE void um_hopper_prefetch_span(const um_hopper_block *h, const um_hopper_share *share,
                                        bool nested, bool wide) {
     UM_UNROLL
     for (int i = 0; i < UM_HOPPER_QUADS; i++) {
         const int64_t index = um_hopper_scale_index(h, share, wide, i, 0);
-        um_prefetch(share->scales + index * (nested ? 1 : 4));
+        um_prefetch(share->scales + index * um_hopper_scale_bytes(h, nested));
         if (nested)
             um_prefetch(share->nested_scales + (index >> 8));
     }
@@ -192,7 +215,9 @@ UM_INLINE void um_hopper_load_spans(const um_hopper_block *h, int thread, bool n
             if (row < h->b.rows)
                 *(um_f32x4 *)&h->shared
                      ->spans[span & 1][row * um_hopper_scale_stride(h) + share.slice] =
-                    nested ? um_hopper_unnest(h, wide, quads[i], offset) : quads[i].scales;
+                    um_hopper_is_mxfp4(h) ? um_hopper_widen(wide, quads[i])
+                    : nested              ? um_hopper_unnest(h, wide, quads[i], offset)
+                                          : quads[i].scales;
         }
         um_ptx_mbarrier_arrive(&h->shared->span_full[span & 1]);
         const int next = (span + 1) << h->span_shift;
@@ -204,8 +229,8 @@ UM_INLINE void um_hopper_load_spans(const um_hopper_block *h, int thread, bool n
 
 /* Four scales are one `wide` load if every row starts on a multiple of four. */
 UM_INLINE void um_hopper_load_scales(const um_hopper_block *h, int thread) {
-    const bool nested = h->b.io.weight.nested_scales;
-    const bool wide = h->b.args->weight.block_shift == 6 && !(h->b.args->k & 255);
+    const bool nested = !um_hopper_is_mxfp4(h) && h->b.io.weight.nested_scales;
+    const bool wide = h->b.args->weight.block_shift <= 6 && !(h->b.args->k & 255);
     if (nested && wide)
         um_hopper_load_spans(h, thread, true, true);
     else if (wide)

@@ -36,6 +36,16 @@ UM_INLINE void um_hopper_decode_slice(const um_hopper_block *h, const um_hopper_
     }
 }
 
+UM_INLINE void um_hopper_start_slice(const um_hopper_block *h, float *sums, const uint32_t *weights,
+                                     const uint8_t *stage, int slice, bool adds) {
+    um_ptx_wgmma_fence();
+    UM_UNROLL
+    for (int i = 0; i < 4; i++)
+        um_ptx_wgmma(h->b.dtype, h->b.g.tokens, sums, weights + i * 4, stage,
+                     slice * h->b.g.tokens * UM_HOPPER_ROW_BYTES + i * 32, adds || i > 0);
+    um_ptx_wgmma_commit();
+}
+
 UM_INLINE void um_hopper_add_part(const um_hopper_block *h, um_matrix_sums *sums, float *part,
                                   int pending, const um_f32x4 *row_scales, int slice) {
     um_ptx_wgmma_wait(pending, part, h->b.g.tokens / 2);
@@ -53,7 +63,7 @@ typedef struct {
 UM_INLINE void um_hopper_many_turn(const um_hopper_block *h, const um_hopper_reader *reader,
                                    um_matrix_sums *sums, um_hopper_parts *parts,
                                    const uint8_t *stage, const float *scales) {
-    const int tokens = h->b.g.tokens, last = UM_HOPPER_STAGE_SLICES - 1;
+    const int last = UM_HOPPER_STAGE_SLICES - 1;
     const um_f32x4 row_scales[2] = {
         *(const um_f32x4 *)(scales + reader->scales),
         *(const um_f32x4 *)(scales + reader->scales + 8 * um_hopper_scale_stride(h))};
@@ -61,16 +71,34 @@ UM_INLINE void um_hopper_many_turn(const um_hopper_block *h, const um_hopper_rea
     UM_UNROLL
     for (int slice = 0; slice <= last; slice++) {
         um_hopper_decode_slice(h, reader, stage, slice, weights[slice]);
-        um_ptx_wgmma_fence();
-        UM_UNROLL
-        for (int i = 0; i < 4; i++)
-            um_ptx_wgmma(h->b.dtype, tokens, parts->at[slice % 2], weights[slice] + i * 4, stage,
-                         slice * tokens * UM_HOPPER_ROW_BYTES + i * 32, i > 0);
-        um_ptx_wgmma_commit();
+        um_hopper_start_slice(h, parts->at[slice % 2], weights[slice], stage, slice, false);
         if (slice > 0)
             um_hopper_add_part(h, sums, parts->at[(slice - 1) % 2], 1, row_scales, slice - 1);
     }
     um_hopper_add_part(h, sums, parts->at[last % 2], 0, row_scales, last);
+}
+
+/* MXFP4's scales are powers of two, so in bf16 the weights take them exactly, and wgmma adds
+ * straight into the sums. */
+UM_INLINE void um_hopper_many_mxfp4_turn(const um_hopper_block *h, const um_hopper_reader *reader,
+                                         float *sums, const uint8_t *stage, const float *scales) {
+    const int tokens = h->b.g.tokens;
+    const um_u32x4 row_scales[2] = {
+        *(const um_u32x4 *)(scales + reader->scales),
+        *(const um_u32x4 *)(scales + reader->scales + 8 * um_hopper_scale_stride(h))};
+    uint32_t weights[UM_HOPPER_STAGE_SLICES][16];
+    UM_UNROLL
+    for (int slice = 0; slice < UM_HOPPER_STAGE_SLICES; slice++) {
+        um_hopper_decode_slice(h, reader, stage, slice, weights[slice]);
+        UM_UNROLL
+        for (int i = 0; i < 16; i++)
+            weights[slice][i] =
+                um_ptx_multiply_pairs(UM_KERNEL_BF16, weights[slice][i],
+                                      um_ptx_repeat_half(row_scales[i % 2].at[slice], i / 8));
+        um_hopper_start_slice(h, sums, weights[slice], stage, slice, true);
+        um_ptx_wgmma_wait(1, 0, 0);
+    }
+    um_ptx_wgmma_wait(0, sums, tokens / 2);
 }
 
 #endif

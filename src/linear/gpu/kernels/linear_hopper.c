@@ -1,10 +1,10 @@
-/* y = x * W^T on Hopper, straight from bitsandbytes' bytes.
+/* y = x * W^T on Hopper, straight from bitsandbytes' bytes or MXFP4's.
  *
  * The arithmetic is that of matrix_multiply.h. But here the copy engine fills the ring, and
  * mbarriers guard each stage, so waves drift apart and keep shared memory busy where a block-wide
  * barrier would drain it.
  *
- * Needs f16 or bf16, k % 64 == 0 and block >= 64. */
+ * Needs f16 or bf16, k % 64 == 0, and block >= 64 or MXFP4 with plain scales. */
 #include "linear/gpu/kernels/hopper_few.h"
 #include "linear/gpu/kernels/hopper_load.h"
 #include "linear/gpu/kernels/hopper_many.h"
@@ -30,6 +30,8 @@ UM_INLINE void multiply_stages(const um_hopper_block *h, um_matrix_sums *sums) {
             if (um_hopper_is_few(tokens))
                 um_hopper_few_turn(h, &reader, sums, stage, place & (UM_HOPPER_STAGE_SLICES - 1),
                                    scales);
+            else if (um_hopper_is_mxfp4(h))
+                um_hopper_many_mxfp4_turn(h, &reader, (float *)sums, stage, scales);
             else
                 um_hopper_many_turn(h, &reader, sums, &parts, stage, scales);
             um_hopper_release(&h->shared->stage_free[slot], h->b.lane);
@@ -43,8 +45,9 @@ UM_INLINE void multiply_stages(const um_hopper_block *h, um_matrix_sums *sums) {
     }
 }
 
-UM_INLINE void multiply(int tokens, int dtype, const um_hopper_args *args, um_matrix_operands io) {
-    const um_hopper_block h = um_hopper_block_of(tokens, dtype, args, io);
+UM_INLINE void multiply(int tokens, int dtype, int group, const um_hopper_args *args,
+                        um_matrix_operands io) {
+    const um_hopper_block h = um_hopper_block_of(tokens, dtype, group, args, io);
     um_matrix_sums sums = {{{{0}}}};
     if (h.wave == UM_HOPPER_WAVES) {
         um_hopper_copy_stages(&h);
@@ -65,12 +68,12 @@ UM_INLINE void multiply(int tokens, int dtype, const um_hopper_args *args, um_ma
     um_matrix_finish(&h.b);
 }
 
-#define ENTRY(name, tokens, dtype)                                                                 \
+#define ENTRY(name, tokens, dtype, group)                                                          \
     UM_KERNEL(UM_HOPPER_THREADS, 1)                                                                \
     name(UM_PACKED_BUFFERS, UM_BUFFER(const uint8_t, bias), UM_BUFFER(uint8_t, y),                 \
          UM_MAPPED_ARGS(um_hopper_args)) {                                                         \
         const um_matrix_operands io = {UM_PACKED_VIEW, 0, UM_AT(bias),                             \
                                        UM_AT(y),       0, UM_GIVEN_SHARED};                        \
-        multiply(tokens, UM_KERNEL_##dtype, UM_GIVEN_ARGS, io);                                    \
+        multiply(tokens, UM_KERNEL_##dtype, group, UM_GIVEN_ARGS, io);                             \
     }
 UM_HOPPER_VARIANTS(ENTRY)
