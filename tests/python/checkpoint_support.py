@@ -15,12 +15,12 @@ def tiny_t5():
     return transformers.T5ForConditionalGeneration(config).eval()
 
 
-def tiny_tied(family="Qwen2"):
+def tiny_tied(family="Qwen2", **changes):
     sizes = {"hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 2, "head_dim": 32}
+    sizes |= {"num_key_value_heads": 1, **changes}
     config = getattr(transformers, f"{family}Config")(
         vocab_size=32,
         num_hidden_layers=2,
-        num_key_value_heads=1,
         initializer_range=0.1,
         tie_word_embeddings=True,
         **sizes,

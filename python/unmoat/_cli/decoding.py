@@ -53,23 +53,27 @@ class StaticDecoder:
         self._model, self._dtype, self._start = model, model.dtype, prompt.shape[1]
         length = -(-(self._start + steps) // 16) * 16  # fused attention wants an aligned mask
         self._slots = torch.arange(length, device=prompt.device)
-        self._cache = _StaticCache(length, self._slots[: self._start])
-        self._options = {_cache_keyword(model): self._cache}
-        self._first_tokens = self._predict(prompt)
+        self._positions = self._slots[: self._start]
+        self._prepare(len(prompt))
+        self._first_tokens = self.logits(prompt).argmax(-1)
         self.tokens = self._first_tokens.clone()
-        self._cache.positions = torch.full((1,), self._start, device=prompt.device)
+        self._positions = torch.full((1,), self._start, device=prompt.device)
+
+    def _prepare(self, batch: int) -> None:
+        self._cache = _StaticCache(len(self._slots), self._positions)
+        self._options = {_cache_keyword(self._model): self._cache}
 
     def rewind(self) -> None:
         """Back to just after the prompt."""
         self.tokens.copy_(self._first_tokens)
-        self._cache.positions.fill_(self._start)
+        self._positions.fill_(self._start)
 
     def step(self) -> None:
-        self.tokens.copy_(self._predict(self.tokens))
-        self._cache.positions.add_(1)
+        self.tokens.copy_(self.logits(self.tokens).argmax(-1))
+        self._positions.add_(1)
 
     def _mask(self, batch: int, window: int | None) -> Tensor:
-        positions = self._cache.positions[:, None]
+        positions = self._positions[:, None]
         hidden = self._slots > positions
         if window is not None:
             hidden |= self._slots <= positions - window
@@ -77,17 +81,19 @@ class StaticDecoder:
         mask = torch.zeros_like(hidden, dtype=self._dtype).masked_fill_(hidden, -torch.inf)
         return mask.expand(batch, 1, -1, -1)
 
-    def _predict(self, tokens: Tensor) -> Tensor:
+    def logits(self, tokens: Tensor) -> Tensor:
+        """Of what follows `tokens`, which it puts in the cache without moving on."""
+        self._cache.positions = self._positions
         mask: Any = self._mask(len(tokens), None)
         if window := getattr(self._model.config, "sliding_window", None):
             mask = {"full_attention": mask, "sliding_attention": self._mask(len(tokens), window)}
         output = self._model(
             tokens,
             attention_mask=mask,
-            position_ids=self._cache.positions[None],
+            position_ids=self._positions[None],
             use_cache=True,
             logits_to_keep=1,
             **self._options,
         )
-        predicted: Tensor = output.logits.argmax(-1)
-        return predicted
+        logits: Tensor = output.logits
+        return logits

@@ -13,8 +13,10 @@ import transformers
 import unmoat.torch
 from unmoat import _devices
 from unmoat._cli import one_line
+from unmoat._cli.llama_decoder import LlamaDecoder
 from unmoat._cli.machine import choose_device
 from unmoat._cli.models import watch_kernels, weight_bytes
+from unmoat._cli.timing import Recorder
 
 _TIMED_TOKENS = 16
 _TIMED_RUNS = 3
@@ -54,13 +56,34 @@ class _Stopwatch:
         del self.moments[0]  # the prompt
 
 
-def _generate(model: Any, prompt: torch.Tensor, **options: Any) -> None:
-    model.generate(prompt, attention_mask=torch.ones_like(prompt), do_sample=False, **options)
+def _generate(model: Any, prompt: torch.Tensor, count: int, streamer: Any, may_end: bool) -> None:
+    settings = model.generation_config
+    if not LlamaDecoder.takes(model) or settings.repetition_penalty not in (None, 1):
+        options = {"max_new_tokens": count, "min_new_tokens": 0 if may_end else count}
+        mask = torch.ones_like(prompt)
+        model.generate(prompt, attention_mask=mask, do_sample=False, streamer=streamer, **options)
+        return
+    decoder = LlamaDecoder(model, prompt, count)
+    step = decoder.step
+    if prompt.is_cuda:
+        step = Recorder().record(decoder.step, decoder.step).replay
+        decoder.rewind()
+    ends = torch.tensor(
+        settings.eos_token_id if may_end and settings.eos_token_id is not None else -1
+    )
+    streamer.put(prompt.cpu())
+    for written in range(1, count + 1):
+        token = decoder.tokens[0].cpu()
+        streamer.put(token)
+        if written == count or (ends == token).any():
+            break
+        step()
+    streamer.end()
 
 
 def _step_seconds(model: Any, prompt: torch.Tensor, tokens: int) -> list[float]:
     watch = _Stopwatch()
-    _generate(model, prompt, min_new_tokens=tokens, max_new_tokens=tokens, streamer=watch)
+    _generate(model, prompt, tokens, watch, may_end=False)
     return [after - before for before, after in itertools.pairwise(watch.moments)]
 
 
@@ -108,15 +131,12 @@ def run(arguments: argparse.Namespace) -> int:
     prompt = _encode(tokenizer, arguments.prompt)["input_ids"].to(device)
     if prompt.numel() == 0:
         raise ValueError(f"the tokenizer of {arguments.model} finds no tokens in the prompt")
+    count = min(arguments.tokens, _room(model, prompt.shape[1]))
+    printer = transformers.TextStreamer(
+        tokenizer, skip_prompt=bool(tokenizer.chat_template), skip_special_tokens=True
+    )
     with watch_kernels(model) as kernels:
-        _generate(
-            model,
-            prompt,
-            max_new_tokens=min(arguments.tokens, _room(model, prompt.shape[1])),
-            streamer=transformers.TextStreamer(
-                tokenizer, skip_prompt=bool(tokenizer.chat_template), skip_special_tokens=True
-            ),
-        )
+        _generate(model, prompt, count, printer, may_end=True)
     if arguments.compare:
         _compare(arguments.model, model, prompt, kernels)
     return 0

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from unmoat._cli.benchmark import Result
 from unmoat._cli.decoding import StaticDecoder
+from unmoat._cli.llama_decoder import LlamaDecoder
 from unmoat._cli.machine import wait
 from unmoat._cli.timing import Recorder, summarise
 
@@ -65,7 +66,8 @@ def time_generate(model: Any, prompt: Tensor, steps: int) -> Result:
 
 @torch.no_grad()
 def time_static(model: Any, prompt: Tensor, steps: int) -> Result:
-    decoder = StaticDecoder(model, prompt, steps + _UNTIMED_STEPS)
+    kind = LlamaDecoder if LlamaDecoder.takes(model) else StaticDecoder
+    decoder = kind(model, prompt, steps + _UNTIMED_STEPS)
     if not prompt.is_cuda:
         return time_steps(decoder.step, prompt.device, steps, len(prompt))
 
