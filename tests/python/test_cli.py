@@ -8,9 +8,11 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 import unmoat as um
-from support import HAS_CUDA, run_json, run_python, tiny_gpt2, tiny_llama
+from checkpoint_support import tiny_tied
+from support import HAS_CUDA, relative_error, run_json, run_python, tiny_gpt2, tiny_llama
 from unmoat._cli import goals, main, peer
 from unmoat._cli.decoding import EagerDecoder, StaticDecoder
+from unmoat._cli.llama_decoder import LlamaDecoder
 from unmoat.torch import quantize_model
 
 SMALL = ["bench", "linear", "--layers", "256x512", "--tokens", "1,20"]
@@ -149,6 +151,49 @@ def test_a_static_step_never_reads_the_device():
     decoder = StaticDecoder(model, torch.zeros(3, 5, dtype=torch.long, device="meta"), 1)
     decoder.step()
     assert decoder.tokens.shape == (3, 1)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("weights", ["dense", "plain", "nested", "partly"])
+@pytest.mark.parametrize("family", ["Llama", "Qwen2"])
+def test_the_llama_decoder_gives_the_logits_of_transformers(device, family, weights):
+    model = tiny_tied(family, num_attention_heads=4, num_key_value_heads=2).to(device)
+    for name, parameter in model.named_parameters():
+        if name.endswith(("bias", "norm.weight")):
+            parameter.normal_()
+    if weights != "dense":
+        quantize_model(model, nested=weights == "nested", skip=["k_proj"] * (weights == "partly"))
+    prompt = torch.randint(32, (3, 5), device=device)
+    assert LlamaDecoder.takes(model)
+    eager, joined = EagerDecoder(model, prompt), LlamaDecoder(model, prompt, 8)
+    for _ in range(8):
+        assert torch.equal(joined.tokens, eager.tokens)
+        assert relative_error(joined.logits(joined.tokens), eager.step()) < 1e-5
+        joined.step()
+
+
+@pytest.mark.parametrize("ends", [False, True])
+def test_a_llama_writes_the_same_text_on_either_decoder(capsys, monkeypatch, device, folder, ends):
+    def text():
+        assert (
+            main(["generate", folder, "--prompt", "w3", "--tokens", "6", "--device", device]) == 0
+        )
+        return capsys.readouterr().out.split()
+
+    model = tiny_llama()
+    model.generation_config.eos_token_id = list(range(32)) if ends else None
+    model.save_pretrained(folder)
+    joined = text()
+    monkeypatch.setattr(LlamaDecoder, "takes", lambda model: False)
+    assert joined == text()
+    assert len(joined) == (2 if ends else 7)
+
+
+def test_bench_linear_checks_and_times_pytorch_int4(capsys, device):
+    arguments = "--layers", "64x256", "--tokens", "1,3", "--sections", "linear", "--peers", "int4"
+    report = run_json(capsys, "bench", "linear", "--device", device, *arguments)
+    assert report["failures"] == []
+    assert all(row["int4"]["error"] < 0.01 for row in report["linear"])
 
 
 @pytest.fixture

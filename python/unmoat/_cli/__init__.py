@@ -70,10 +70,10 @@ def _add_choices(
     )
 
 
-def _add_bench_options(parser: argparse.ArgumentParser, peers: str | None) -> None:
+def _add_bench_options(parser: argparse.ArgumentParser, peers: str | None, more: str = "") -> None:
     _add_device_options(parser)
     if peers:
-        _add_choices(parser, "--peers", peers, about="none, or ")
+        _add_choices(parser, "--peers", peers, more, about="none, or ")
     parser.add_argument("--json", action="store_true", help="JSON on stdout; tables on stderr")
 
 
@@ -178,7 +178,7 @@ def _add_bench(commands: Any) -> None:
     suites = bench.add_subparsers(required=True, metavar="SUITE")
 
     linear = _add_command(suites, "linear", "bench_linear", "time single layers")
-    _add_bench_options(linear, "bf16,bitsandbytes")
+    _add_bench_options(linear, "bf16,bitsandbytes", "int4,gemlite,humming")
     _add_kernel_options(linear)
     linear.add_argument("--layers", type=_list_of(_shape), help="NxK,... (default: eight layers)")
     _add_choices(linear, "--format", "nf4", "mxfp4,nvfp4,mxfp8,mxfp8_e5m2")

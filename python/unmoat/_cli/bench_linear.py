@@ -4,7 +4,7 @@ import argparse
 
 import torch
 
-from unmoat._cli import layers, tables
+from unmoat._cli import four_bit_peers, layers, tables
 from unmoat._cli.benchmark import OURS, Benchmark
 from unmoat._cli.goals import encoding_name, judge
 from unmoat._cli.time_codecs import time_codecs
@@ -17,6 +17,10 @@ _CODEC_LAYER = layers.LARGE[0]
 _PRODUCTS = {"linear": "the product", "backward": "the input gradient"}
 
 
+def _more_rivals(bench: Benchmark, section: str) -> list[str]:
+    return [name for name in bench.peers if name in four_bit_peers.MAKERS and section == "linear"]
+
+
 def _run_layer(
     bench: Benchmark,
     timer: Timer,
@@ -27,12 +31,13 @@ def _run_layer(
     tokens = arguments.tokens or _TOKENS[bench.device.type]
     encodings = layers.encodings(arguments.format, arguments.scales)
     backward = section == "backward"
+    rivals = "floor", "bf16", "bitsandbytes", *_more_rivals(bench, section)
     for row in time_layer(bench, timer, shape, encodings, tokens, arguments.kernel, backward):
         bench.report[section].append(row)
         bench.say(
             f"{'{n}x{k}'.format(**row):<12}{encoding_name(row):<11}{row['m']:>5}"
-            + tables.times(row, OURS, "floor", "bf16", "bitsandbytes")
-            + tables.ratios(row, "floor", "bf16", "bitsandbytes")
+            + tables.times(row, OURS, *rivals)
+            + tables.ratios(row, *rivals)
             + tables.spread_and_kernel(row)
         )
 
@@ -45,9 +50,9 @@ def _run_products(
     arguments: argparse.Namespace,
 ) -> None:
     bench.say(f"\nMicroseconds for {_PRODUCTS[section]} in bf16; x is our speed over the other's.")
-    times, ratios = (OURS, "floor", "bf16", "bnb"), ("floor", "bf16", "bnb")
+    rivals = "floor", "bf16", "bnb", *_more_rivals(bench, section)
     first = f"{'N x K':<12}{'weights':<11}{'M':>5}"
-    bench.say(tables.heading(first, times, ratios) + " spread  kernel")
+    bench.say(tables.heading(first, (OURS, *rivals), rivals) + " spread  kernel")
     for n, k in shapes:
         bench.attempt(OURS, f"{n}x{k}", _run_layer, bench, timer, section, (n, k), arguments)
 

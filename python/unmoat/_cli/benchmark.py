@@ -1,6 +1,7 @@
 """What the benchmarks share: their setting, their output, and surviving one failed measurement."""
 
 import argparse
+import functools
 import json
 import sys
 from collections.abc import Callable
@@ -10,7 +11,7 @@ import torch
 
 import unmoat as um
 from unmoat import _devices
-from unmoat._cli import one_line, peer, triton_peer
+from unmoat._cli import four_bit_peers, one_line, peer, triton_peer
 from unmoat._cli.machine import choose_device
 
 OURS = "unmoat"
@@ -23,6 +24,7 @@ OptionalPeers = dict[str, Callable[[torch.device], str]]
 _OPTIONAL_PEERS: OptionalPeers = {
     "bitsandbytes": lambda _: peer.library().__version__,
     TRITON: triton_peer.version,
+    **{name: functools.partial(four_bit_peers.version, name) for name in four_bit_peers.MAKERS},
 }
 
 

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Container, Iterator
 
 from unmoat._cli.benchmark import OURS, TRITON, Result
+from unmoat._cli.four_bit_peers import MAKERS
 from unmoat._cli.layers import LARGE, MAIN
 
 _FEW = (1, 4, 8, 16)
@@ -30,7 +31,7 @@ def encoding_name(row: Result) -> str:
 
 def speed_ratio(row: Result, rival: str) -> float | None:
     """Above 1 if we are faster. Against a copy, which moves more bytes, it compares bandwidth."""
-    ours, theirs = row[OURS], row[rival]
+    ours, theirs = row[OURS], row.get(rival)
     if not ours or not theirs:
         return None
     ratio: float = theirs["us"] / ours["us"]
@@ -88,10 +89,13 @@ def judge(report: Result, on_gpu: bool) -> Iterator[Result]:
             many = _select(_in_format(report["linear"], format), LARGE, (128, 256))
             goal = f"M = 128 and 256, large, {format}: times bf16"
             yield from worst(goal, _ratios(many, "bf16"), 0.8)
+        for rival in MAKERS:
+            ratios = _ratios(_select(report["linear"], None, range(1, 65)), rival)
+            yield from worst(f"M = 1 to 64: times {rival}", ratios, 1.0)
         yield from worst("codecs: share of copy bandwidth", _ratios(codecs, "copy"), 0.7)
         host = _ratios(report["host"], "bf16")
         yield from worst("eager call: nn.Linear's host time over ours", host, 1 / 1.2)
-        stacks = report["jax"]
+        stacks = report.get("jax", [])
         yield from worst(
             "jitted stack: a graph's time over ours", _ratios(stacks, "direct"), 1 / 1.15
         )

@@ -7,7 +7,7 @@ from unmoat._cli.goals import speed_ratio
 
 
 def heading(first: str, times: tuple[str, ...], ratios: tuple[str, ...]) -> str:
-    return first + "".join(f"{n:>11}" for n in times) + "".join(f"{'x ' + n:>9}" for n in ratios)
+    return first + "".join(f"{n:>11}" for n in times) + "".join(f"{'x ' + n:>10}" for n in ratios)
 
 
 def times(row: Result, *names: str) -> str:
@@ -15,7 +15,7 @@ def times(row: Result, *names: str) -> str:
 
 
 def ratios(row: Result, *names: str) -> str:
-    return "".join(cell(speed_ratio(row, name), 9, ".2f") for name in names)
+    return "".join(cell(speed_ratio(row, name), 10, ".2f") for name in names)
 
 
 def spread_and_kernel(row: Result) -> str:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 import unmoat as um
-from unmoat._cli import layers, peer
+from unmoat._cli import four_bit_peers, layers, peer
 from unmoat._cli.benchmark import OURS, Benchmark, Result
 from unmoat._cli.timing import Timer, copies_beyond_cache, time_read
 from unmoat._quantized import PARTS
@@ -59,6 +59,28 @@ def _bitsandbytes(layer: Linear4bit, copies: int) -> dict[str, _Contender]:
     return {path: contender(*packing) for path, packing in peer.packings(layer).items()}
 
 
+def _four_bit_peer(name: str, source: Tensor) -> tuple[_Contender, Tensor]:
+    """Also gives its weight, decoded."""
+    make, decoded = four_bit_peers.MAKERS[name](source)
+    products = [make() for _ in range(copies_beyond_cache(source.device, source.numel() // 2))]
+    return _Contender(lambda x, i: products[i](x), len(products)), decoded
+
+
+def _time_four_bit_peers(
+    bench: Benchmark, timer: Timer, source: Tensor, tokens: list[int]
+) -> dict[int, Result]:
+    results: dict[int, Result] = {m: {} for m in tokens}
+    for name in (name for name in bench.peers if name in four_bit_peers.MAKERS):
+        what = "x".join(map(str, source.shape))
+        made = bench.attempt(name, what, _four_bit_peer, name, source)
+        for m in tokens:
+            x = source.new_empty(m, source.shape[1]).normal_()
+            results[m][name] = made and bench.attempt(
+                name, f"{what} M={m}", _time, timer, made[0], x, made[1]
+            )
+    return results
+
+
 def _time(timer: Timer, contender: _Contender, x: Tensor, decoded: Tensor) -> Result:
     rows = layers.spaced_rows(x, _CHECKED_ROWS)
     expected = x[rows].float() @ decoded.T
@@ -92,6 +114,7 @@ def time_layer(
     n, k = shape
     source = layers.random_weight(shape, bench.device)
     bf16_results: dict[int, Result | None] = {}  # the same whatever the encoding
+    others = {} if backward else _time_four_bit_peers(bench, timer, source, tokens)
     for encoding in encodings:
         what = f"{n}x{k} {' '.join(encoding)}{' backward' * backward}"
         q = encoding.quantize(source)
@@ -120,4 +143,4 @@ def time_layer(
             row["bitsandbytes"] = paths and bench.attempt(
                 "bitsandbytes", case, _time_best, timer, paths, x, decoded
             )
-            yield row
+            yield row | others.get(m, {})
