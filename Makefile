@@ -2,8 +2,9 @@
 # make test       the C tests, the same for Arm64 under qemu, and the Python tests
 # make lint       clang-format, clang-tidy, ruff and mypy
 # make sanitize   the C tests under ASan and UBSan, and those of threads under ThreadSanitizer
-# make wheel      a wheel in dist/, with the code of every GPU target
-# make test-wheel that wheel: its AMD code objects, and a run in a clean environment
+# make wheel      a wheel in dist/, with the code of every GPU target, and an sdist
+# make test-wheel that wheel: its audits, its AMD code objects, and a run in a clean environment
+# make test-source the same run after installing from the sdist, and from this checkout's git URL
 # make clean      remove the builds and dist/; the Python environment stays
 #
 # Each installs what it needs. Any variable set with ?= may be given on the command line.
@@ -26,13 +27,14 @@ GPU_PACKAGES := clang-$(LLVM) lld-$(LLVM) llvm-$(LLVM)
 SANITIZE_PACKAGES := clang-$(LLVM) llvm-$(LLVM) libclang-rt-$(LLVM)-dev
 LINT_PACKAGES := clang-format-$(LLVM) clang-tidy-$(LLVM)
 MPI_PACKAGES := mpich libmpich-dev openmpi-bin libopenmpi-dev iproute2
-TEST_PACKAGES := libsimde-dev $(MPI_PACKAGES) \
+TEST_PACKAGES := abigail-tools pkgconf libsimde-dev $(MPI_PACKAGES) \
 	$(if $(filter x86_64,$(shell uname -m)),intel-opencl-icd libamdhip64-dev)
 ARM_PACKAGES := qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
 BIN := $(abspath $(VENV))/bin
 REPORTS := $(abspath $(BUILD))/reports
-C_FILES = $(shell find include src tests examples bench -name '*.[ch]' | sort)
+PROGRAMS := $(abspath $(BUILD))/test/tests/opencl/programs
+C_FILES = $(shell find include src tests examples bench -name '*.[ch]' -o -name '*.cu' -o -name '*.cpp' | sort)
 export PATH := $(BIN):$(PATH)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export PROMPT
@@ -42,6 +44,7 @@ MAKEFLAGS += --no-print-directory
 package_build = --no-build-isolation --config-settings=build-dir=$(BUILD)/$(1) \
 	--config-settings='cmake.define.UNMOAT_GPU_TARGETS=$(2)' \
 	--config-settings=cmake.define.UNMOAT_WERROR=$(WERROR)
+newest = "$$(ls -t dist/unmoat-*.$(1) | head -1)"
 pip_install = $(BIN)/pip install --quiet --constraint scripts/constraints.txt
 # $(call configure,FOLDER) and $(call ctest,FOLDER,STAGE)
 configure = $(BIN)/cmake -S . -B $(BUILD)/$(1) -G Ninja -DUNMOAT_TESTS=ON -DUNMOAT_WERROR=$(WERROR)
@@ -49,7 +52,7 @@ ctest = $(BIN)/ctest --test-dir $(BUILD)/$(1) --parallel $(JOBS) --output-on-fai
 	--no-tests=error --output-junit $(REPORTS)/$(2)/$(1).xml
 
 .NOTPARALLEL:
-.PHONY: run test lint sanitize wheel test-wheel clean set-up gpu-compilers system-packages package \
+.PHONY: run test lint sanitize wheel test-wheel test-source clean set-up gpu-compilers system-packages package \
 	configure-arm test-c test-arm test-python lint-format lint-tidy lint-python
 
 run: set-up
@@ -68,7 +71,7 @@ lint:
 sanitize: set-up
 	@scripts/install-packages $(SANITIZE_PACKAGES) $(TEST_PACKAGES)
 	$(call configure,sanitize) -DCMAKE_C_COMPILER=clang-$(LLVM) -DUNMOAT_SANITIZE=ON \
-		-DUNMOAT_GPU_TARGETS=none
+		-DUNMOAT_GPU_TARGETS=none -DCMAKE_C_FLAGS_RELEASE=-O1
 	$(BIN)/cmake --build $(BUILD)/sanitize
 	$(call ctest,sanitize,sanitize)
 	$(call configure,threads) -DCMAKE_C_COMPILER=clang-$(LLVM) -DUNMOAT_SANITIZE_THREADS=ON \
@@ -78,12 +81,20 @@ sanitize: set-up
 
 # In the tests' folder, so that the targets which they have are not compiled again.
 wheel: set-up gpu-compilers
-	$(BIN)/pip wheel --no-deps --wheel-dir dist $(call package_build,test,all) .
+	@$(pip_install) abi3audit auditwheel build patchelf
+	rm -rf $(BUILD)/untagged
+	$(BIN)/pip wheel --no-deps --wheel-dir $(BUILD)/untagged $(call package_build,test,all) .
+	$(BIN)/auditwheel repair --wheel-dir dist $(BUILD)/untagged/*.whl
+	$(BIN)/python -m build --sdist --no-isolation --outdir dist .
 
 test-wheel: wheel
 	$(BIN)/python tests/targets/amd_code.py -$(LLVM) \
 		$$(ls $(BUILD)/test/images/*.gfx* | grep -v '\.d$$')
-	$(BIN)/python tests/targets/wheel.py "$$(ls -t dist/unmoat-*.whl | head -1)" $(BUILD)/test/images
+	$(BIN)/abi3audit --strict $(call newest,whl)
+	$(BIN)/python tests/targets/wheel_check.py $(call newest,whl) $(BUILD)/test/images
+
+test-source: wheel
+	$(BIN)/python tests/targets/from_source.py $(call newest,tar.gz) .
 
 clean:
 	rm -rf $(BUILD) dist
@@ -123,8 +134,10 @@ test-arm: configure-arm
 	$(call ctest,arm,test)
 endif
 
+# With the OpenCL programs that the C tests have built, as tests/opencl sets them up.
 test-python: package
-	$(BIN)/pytest --numprocesses $(PYTEST_JOBS) --dist loadfile --junitxml=$(REPORTS)/test/python.xml
+	UNMOAT_CACHE_DIR=$(PROGRAMS) POCL_CACHE_DIR=$(PROGRAMS)/pocl POCL_WORK_GROUP_SPECIALIZATION=0 \
+		$(BIN)/pytest --numprocesses $(PYTEST_JOBS) --dist loadfile --junitxml=$(REPORTS)/test/python.xml
 
 lint-format:
 	@scripts/install-packages $(LINT_PACKAGES)

@@ -10,11 +10,11 @@ target_link_libraries(unmoat_python PRIVATE unmoat_objects)
 target_link_options(unmoat_python PRIVATE LINKER:-Bsymbolic)
 set_target_properties(unmoat_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so)
 
-install(TARGETS unmoat_python LIBRARY DESTINATION unmoat)
+install(TARGETS unmoat_python LIBRARY DESTINATION unmoat COMPONENT python)
 # For callers' own kernels.
 install(FILES ${PROJECT_SOURCE_DIR}/include/unmoat/channel.h ${PROJECT_SOURCE_DIR}/include/unmoat/philox.h
-        DESTINATION unmoat/include/unmoat)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/unmoat/channel DESTINATION unmoat/include/unmoat)
+        DESTINATION unmoat/include/unmoat COMPONENT python)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/unmoat/channel DESTINATION unmoat/include/unmoat COMPONENT python)
 
 # The Python tests compile this themselves; a target gives clang-tidy its flags.
 if(UNMOAT_TESTS)

@@ -1,6 +1,6 @@
 """Installs a wheel beside NumPy alone, and checks that it holds every target and runs.
 
-Usage: wheel.py WHEEL IMAGES_FOLDER
+Usage: wheel_check.py WHEEL IMAGES_FOLDER
 """
 
 import subprocess
@@ -22,11 +22,19 @@ assert (y == 32).all(), y
 """
 
 
+def install_and_run(*requirement):
+    with tempfile.TemporaryDirectory() as folder:
+        venv.create(folder, with_pip=True)
+        install = "python", "-m", "pip", "install", "--quiet", *requirement
+        for program, *arguments in (install, ("python", "-I", "-c", PROGRAM), ("unmoat", "doctor")):
+            subprocess.run([f"{folder}/bin/{program}", *arguments], check=True, cwd=folder)
+
+
 def main(wheel, images_folder):
     with zipfile.ZipFile(wheel) as archive:
         extension = archive.read("unmoat/_native.abi3.so")
         assert "unmoat_bitsandbytes/__init__.py" in archive.namelist(), "no entry point"
-        for header in ("channel", "channel/device", "channel/nvidia", "channel/amd"):
+        for header in ("philox", "channel", "channel/device", "channel/nvidia", "channel/amd"):
             assert f"unmoat/include/unmoat/{header}.h" in archive.namelist(), f"no {header}.h"
     images = [path for path in Path(images_folder).iterdir() if path.suffix != ".d"]
     targets = {path.suffix[1:] for path in images}
@@ -34,12 +42,8 @@ def main(wheel, images_folder):
     missing = [path.name for path in images if path.read_bytes() not in extension]
     assert not missing, f"not in the wheel: {missing}"
 
-    with tempfile.TemporaryDirectory() as folder:
-        venv.create(folder, with_pip=True)
-        python = f"{folder}/bin/python"
-        subprocess.run([python, "-m", "pip", "install", "--quiet", wheel], check=True)
-        subprocess.run([python, "-I", "-c", PROGRAM], check=True)
-        subprocess.run([f"{folder}/bin/unmoat", "doctor"], check=True)
+    assert Path(wheel).stat().st_size < 40e6, "over 40 MB"
+    install_and_run(Path(wheel).resolve())
     print(f"The wheel has {' '.join(sorted(targets))}, in {Path(wheel).stat().st_size >> 20} MB")
 
 
