@@ -7,7 +7,8 @@
 #include "xla/ffi.h"
 #include "xla/request.h"
 
-enum { FFI_I64 = 5, WORKSPACE_ALIGNMENT = 256 };
+/* XLA refuses to be asked for a greater alignment. */
+enum { FFI_I64 = 5, WORKSPACE_ALIGNMENT = 16 };
 
 static void *error_of(const um_ffi_frame *frame, um_status status) {
     if (status == UM_OK)

@@ -31,6 +31,8 @@ static void *get_ordinal(um_ffi_ordinal_args *args) {
 
 static void *allocate(um_ffi_allocate_args *args) {
     xla_execution *execution = args->ctx;
+    if (args->alignment > 16)
+        return fail("Unsupported alignment");
     if (execution->refuses_memory ||
         um_memory_allocate(execution->device, (int64_t)args->size, &args->data) != UM_OK)
         return fail("XLA has no memory left");
