@@ -12,7 +12,9 @@
 #ifdef __CUDA_ARCH__
 #include "kernel/vendor/nvidia_logarithm.h"
 #else
-UM_INLINE float um_log(float value) {
+#define UM_LOG_UNIT 1.0f
+
+UM_INLINE float um_log_in_units(float value) {
     const uint32_t root_half = 0x3f3504f3u;
     const int exponent = (int)(um_f32_bits(value) - root_half) >> 23;
     const float f = um_bits_f32(um_f32_bits(value) - ((uint32_t)exponent << 23)) - 1;
@@ -26,5 +28,7 @@ UM_INLINE float um_log(float value) {
     return um_multiply_add((float)exponent, UM_LN_2, um_multiply_add(sum * f, f, f));
 }
 #endif
+
+UM_INLINE float um_log(float value) { return um_log_in_units(value) * UM_LOG_UNIT; }
 
 #endif

@@ -5,7 +5,7 @@
 #define UM_RANDOM_THREADS 256
 /* The most 32-bit words that a block of Philox has. */
 #define UM_BLOCK_WORDS 8
-/* Blocks of Philox for each thread of the f32 kernels. */
+/* Blocks of Philox for each thread of `philox_fours`. */
 #define UM_RANDOM_RUN 8
 
 /* The values of random.h, which OpenCL cannot include. */

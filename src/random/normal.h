@@ -18,16 +18,28 @@ UM_INLINE float um_with_sign_of(float size, uint32_t draw) {
 /* One draw in 300, where w passes 4.99. */
 UM_INLINE bool um_normal_in_tails(uint32_t draw) { return (int32_t)(draw & 0x7fffffffu) < 7300000; }
 
-UM_INLINE float um_normal_middle(uint32_t draw) {
+/* The magnitude over 1 - q. */
+UM_INLINE float um_normal_middle_ratio(float q) {
     const float terms[] = {-1.26316508e-8f, 3.17214185e-7f,   -2.84012456e-6f, 5.86992424e-6f,
                            6.22944165e-5f,  -0.000178953841f, -0.00330257135f, 0.0163329859f,
                            0.328116939f,    1.25331414f};
-    const float q = um_normal_chance(draw), w = -um_log(q * (2 - q));
-    float sum = terms[0];
+    /* The compiler folds the logarithm's unit into the terms. */
+    const float w = -um_log_in_units(q * (2 - q));
+    float powers[10];
+    powers[9] = 1;
+    UM_UNROLL
+    for (int i = 9; i > 0; i--)
+        powers[i - 1] = powers[i] * UM_LOG_UNIT;
+    float sum = terms[0] * powers[0];
     UM_UNROLL
     for (int i = 1; i < 10; i++)
-        sum = um_multiply_add(sum, w, terms[i]);
-    return um_with_sign_of(sum * (1 - q), draw);
+        sum = um_multiply_add(sum, w, terms[i] * powers[i]);
+    return sum;
+}
+
+UM_INLINE float um_normal_middle(uint32_t draw) {
+    const float q = um_normal_chance(draw);
+    return um_with_sign_of(um_normal_middle_ratio(q) * (1 - q), draw);
 }
 
 UM_INLINE float um_normal_tails(uint32_t draw) {

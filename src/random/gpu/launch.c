@@ -12,19 +12,25 @@ static um_status start(const um_random_job *job, um_launch launch) {
 
 static bool makes_fours(const um_job *job) {
     const um_random_args *args = &((const um_random_job *)job)->args;
+    const bool takes_words = !args->wide && args->kind != UM_KERNEL_BITS;
     /* HIP counts a launch's threads in 32 bits. */
-    return args->dtype == UM_F32 && args->stream.algorithm == UM_KERNEL_4X32 &&
-           !args->stream.folds && args->count < (int64_t)FOURS_ELEMENTS << 23;
+    return takes_words && args->stream.algorithm == UM_KERNEL_4X32 && !args->stream.folds &&
+           args->count < (int64_t)FOURS_ELEMENTS << 23;
 }
 
 static um_status fill_by_fours(const um_job *base) {
     const um_random_job *job = (const um_random_job *)base;
-    const bool normal = job->args.kind == UM_KERNEL_NORMAL;
+    static const char *const of_floats[2][3] = {
+        {"um_random_uniform_f32", "um_random_uniform_f16", "um_random_uniform_bf16"},
+        {"um_random_normal_f32", "um_random_normal_f16", "um_random_normal_bf16"}};
+    const char *function =
+        job->args.kind == UM_KERNEL_BERNOULLI
+            ? "um_random_bernoulli"
+            : of_floats[job->args.kind == UM_KERNEL_NORMAL][job->args.dtype - UM_F32];
     /* The position may lie within a block of Philox. */
-    return start(job,
-                 (um_launch){.module = "random",
-                             .function = normal ? "um_random_normal_f32" : "um_random_uniform_f32",
-                             .blocks = um_ceil_div(job->args.count + 3, FOURS_ELEMENTS)});
+    return start(job, (um_launch){.module = "random",
+                                  .function = function,
+                                  .blocks = um_ceil_div(job->args.count + 3, FOURS_ELEMENTS)});
 }
 
 static um_status fill(const um_job *base) {
