@@ -13,6 +13,8 @@ typedef struct {
     double deadline;
 } gathering;
 
+static const double OVERTAKING_SECONDS = 0.25;
+
 typedef enum { DONE, FAILED, LATE, GONE, DIFFERENT } outcome;
 
 bool um_group_take_part(um_group *group, int32_t source, const um_frame *frame) {
@@ -65,8 +67,10 @@ static outcome contribute(um_group *group, const gathering *job) {
     while (group->result.is_awaited && ending == DONE)
         ending = await(group, 0, job->deadline);
     /* A faster rank's fault in its next call can overtake the result of this one. */
-    if (ending == FAILED)
-        um_group_read(group, 0);
+    const double latest = um_seconds() + OVERTAKING_SECONDS;
+    while (ending == FAILED && group->result.is_awaited && !group->peers[0].link->has_ended &&
+           um_seconds() < latest)
+        um_group_await_change(group, latest);
     ending = group->result.is_awaited ? ending : DONE;
     group->result.is_awaited = false;
     return ending;
