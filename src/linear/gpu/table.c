@@ -16,13 +16,17 @@ enum {
     ROWS_MOST_TOKENS_WITHOUT_BLAS = 256
 };
 
-static const int64_t HOPPER_MOST_PRODUCTS = 5000000000;
+static const int64_t HOPPER_MOST_PRODUCTS = 5000000000, HOPPER_MOST_MXFP4_WEIGHTS = 100000000;
 
 static bool has_blas(const um_job *job) { return job->context->features & UM_BLAS; }
 
-/* A small layer is done before the persistent kernel's three launches have paid off. */
+/* A small layer is done before the persistent kernel's three launches have paid off. That one
+ * decodes MXFP4 with no table, so there it pays off sooner. */
 static bool hopper_suits(const um_job *base) {
     const um_linear_job *job = um_as_linear(base);
+    if (job->weight.format == UM_MXFP4 && job->m > HOPPER_MATRIX_MOST_TOKENS &&
+        job->weight.count > HOPPER_MOST_MXFP4_WEIGHTS)
+        return false;
     return job->m <= HOPPER_MOST_TOKENS || (job->m <= HOPPER_SMALL_MOST_TOKENS &&
                                             job->m * job->weight.count <= HOPPER_MOST_PRODUCTS);
 }
