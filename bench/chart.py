@@ -1,4 +1,4 @@
-"""Draws the README's chart from a report of `unmoat bench linear --json`.
+"""Draws the README's chart from rows of `unmoat bench linear --json`.
 
 Usage: chart.py bench/linear_h200.json > docs/linear.svg
 """

@@ -56,11 +56,11 @@ def _modules(version):
         "_cusparse": SimpleNamespace(createMatDescr=itertools.count(1).__next__),
         "MatDescriptor": MatDescriptor,
     }
-    arrays = "array", "ascontiguousarray", "empty", "ndarray", "zeros"
-    matrices = "csr_matrix", "csc_matrix", "coo_matrix", "issparse"
+    arrays = "array", "asarray", "ascontiguousarray", "empty", "ndarray", "ones", "zeros"
+    matrices = "csr_matrix", "csc_matrix", "coo_matrix", "issparse", "random"
     return {
         "cupy": {"__version__": version, **{name: getattr(np, name) for name in arrays}},
-        "cupy.cuda": {},
+        "cupy.cuda": {"Device": contextlib.nullcontext},
         "cupy.cuda.runtime": {
             "is_hip": False,
             "getDevice": _no_device,
