@@ -44,10 +44,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   unmoat_isa_sources("${avx2};${plain_loops}" src/quant/cpu/blockwise_avx2.c src/optim/cpu/avx2.c)
   unmoat_isa_sources("${avx2}" src/quant/cpu/avx2.c src/linear/cpu/avx2.c
-                     src/linear/cpu/avx2_integer.c src/int8/cpu/avx2.c)
+                     src/linear/cpu/avx2_integer.c src/linear/cpu/avx2_rounded.c src/int8/cpu/avx2.c)
   unmoat_isa_sources("${avx512}" src/quant/cpu/avx512.c src/linear/cpu/avx512.c)
   unmoat_isa_sources("${avx512};-mavx512vnni" src/linear/cpu/avx512_vnni.c
-                     src/int8/cpu/avx512_vnni.c)
+                     src/linear/cpu/avx512_rounded.c src/int8/cpu/avx512_vnni.c)
   unmoat_isa_sources("${avx512};-mavx512bf16" src/linear/cpu/avx512_bf16.c)
   unmoat_isa_sources("${avx512};-mavx512bf16;-mamx-tile;-mamx-bf16" src/linear/cpu/amx.c)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")

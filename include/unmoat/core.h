@@ -102,10 +102,16 @@ typedef void (*um_task)(void *argument, int32_t index);
  * returns when all have ended. Tasks never wait for one another. */
 typedef void (*um_parallel_for)(void *context, int32_t count, um_task task, void *argument);
 
+enum {
+    /* Lets forward products with NF4, FP4 and MXFP4 weights round activations to 8 bits, and the
+     * table of NF4 or FP4 to 7, where that is faster. It costs an error of about 1%. */
+    UM_CALL_8BIT_ACTIVATIONS = 1
+};
+
 /* How to run an operation. NULL stands for a zeroed one. */
 typedef struct {
     uint32_t size;
-    uint32_t flags; /* none yet */
+    uint32_t flags; /* UM_CALL_ ones */
     /* A CUstream or cudaStream_t, a hipStream_t, or an in-order cl_command_queue. NULL is the
      * default stream, or for OpenCL a queue of our own. */
     void *stream;

@@ -5,7 +5,7 @@ from unmoat._array import Array
 from unmoat._blockwise import dequantize_blockwise, quantize_blockwise
 from unmoat._conversions import cast, swizzle_scales, unswizzle_scales
 from unmoat._experts import grouped_linear, moe, route
-from unmoat._kernels import kernels, last_kernel
+from unmoat._kernels import allow_8bit_activations, kernels, last_kernel
 from unmoat._native import DeviceWarning, Error, UnsupportedError
 from unmoat._native import version as __version__
 from unmoat._operations import dequantize, linear, quantize, to_device
@@ -19,6 +19,7 @@ __all__ = [
     "Quantized",
     "UnsupportedError",
     "__version__",
+    "allow_8bit_activations",
     "cast",
     "corrcoef",
     "cov",

@@ -1,5 +1,6 @@
-"""Which kernels there are, and which one ran."""
+"""Which kernels there are, which may be chosen, and which one ran."""
 
+import contextlib
 from collections.abc import Callable
 from functools import partial
 
@@ -50,6 +51,18 @@ def kernels(operation: str, device: object = "cpu") -> list[str]:
     while name := OPERATIONS[operation](parsed, len(names)):
         names.append(name)
     return names
+
+
+def allow_8bit_activations(allowed: bool = True) -> contextlib.AbstractContextManager[object]:
+    """Lets the CPU's forward products round activations to 8 bits, for an error of about 1%.
+
+    It holds for all threads from now on, or as a context manager until the block ends.
+    """
+    if not isinstance(allowed, bool):
+        raise TypeError(f"allowed is a {type(allowed).__name__}; it must be True or False")
+    undo = contextlib.ExitStack()
+    undo.callback(_native.allow_8bit_activations, _native.allow_8bit_activations(allowed))
+    return undo
 
 
 def last_kernel() -> str | None:

@@ -161,6 +161,7 @@ PyMethodDef um_py_operation_methods[] = {
     {"quantize_kernel_name", quantize_kernel_name, METH_VARARGS, NULL},
     {"dequantize_kernel_name", dequantize_kernel_name, METH_VARARGS, NULL},
     {"linear_kernel_name", linear_kernel_name, METH_VARARGS, NULL},
+    {"allow_8bit_activations", um_py_allow_8bit_activations, METH_O, NULL},
     {"last_kernel", um_py_last_kernel, METH_NOARGS, NULL},
     {"format_table", format_table, METH_VARARGS, NULL},
     {"nested_map", nested_map, METH_NOARGS, NULL},

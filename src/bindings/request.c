@@ -1,6 +1,7 @@
 #include "request.h"
 
 static _Thread_local const char *last_kernel_name;
+static bool rounds_activations; /* guarded by the GIL */
 
 /* A CPU call is complete on return, so its workspace needs no framework to order its reuse. */
 static um_status run_on_cpu(um_py_operation perform, um_py_request *r, int64_t workspace_bytes) {
@@ -20,6 +21,7 @@ PyObject *um_py_plan_and_run(um_py_operation perform, um_py_request *r) {
         return NULL;
     um_plan plan = {.size = sizeof plan};
     r->call.size = sizeof r->call;
+    r->call.flags = rounds_activations ? UM_CALL_8BIT_ACTIVATIONS : 0;
     r->call.workspace_bytes = r->workspace_bytes;
     PyThreadState *thread = PyEval_SaveThread();
     um_status status = perform(r, &plan);
@@ -37,6 +39,12 @@ PyObject *um_py_plan_and_run(um_py_operation perform, um_py_request *r) {
 
 PyObject *um_py_last_kernel(PyObject *module, PyObject *unused) {
     return Py_BuildValue("z", last_kernel_name);
+}
+
+PyObject *um_py_allow_8bit_activations(PyObject *module, PyObject *allowed) {
+    const bool before = rounds_activations;
+    rounds_activations = allowed == Py_True;
+    return PyBool_FromLong(before);
 }
 
 PyObject *um_py_kernel_name(PyObject *args, const char *(*name_of)(um_device, int32_t)) {

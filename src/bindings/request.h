@@ -32,6 +32,7 @@ PyObject *um_py_plan_and_run(um_py_operation perform, um_py_request *r);
 
 /* The kernel that this thread ran last. */
 PyObject *um_py_last_kernel(PyObject *module, PyObject *unused);
+PyObject *um_py_allow_8bit_activations(PyObject *module, PyObject *allowed);
 
 /* For `args` of a device and an index. */
 PyObject *um_py_kernel_name(PyObject *args, const char *(*name_of)(um_device, int32_t));

@@ -32,7 +32,7 @@ static bool is_aligned(const um_tensor *tensor, int64_t bytes) {
 um_status um_call_resolve(const um_call **given) {
     const um_call *call = *given = *given ? *given : &default_call;
     UM_TRY(um_check_struct("call", call, sizeof *call));
-    if (call->flags)
+    if (call->flags & ~(uint32_t)UM_CALL_8BIT_ACTIVATIONS)
         return um_fail(UM_INVALID, "call.flags=%#x has unknown bits", call->flags);
     if (call->threads < 0)
         return um_fail(UM_INVALID, "call.threads=%" PRId64 " is negative", call->threads);
@@ -98,8 +98,9 @@ static um_status choose_forced(const um_kernel *row, um_job *job, const um_kerne
                        name, um_device_label(job->context->device).text,
                        job->context->info.features);
     if (!fits(row, job))
-        return um_fail(UM_UNSUPPORTED, "kernel \"%s\" does not take this shape, dtype or direction",
-                       name);
+        return um_fail(
+            UM_UNSUPPORTED,
+            "kernel \"%s\" does not take this shape, dtype or direction, or needs a flag", name);
     *chosen = row;
     return UM_OK;
 }

@@ -21,6 +21,8 @@ add_library(unmoat_conformance OBJECT
   product.c
   quantize.c
   random.c
+  rounding.c
+  rounding_cases.c
   route.c
   routing.c
   sparse_add.c

@@ -103,6 +103,7 @@ void test_grouped_linear(test_suite *suite) {
         run_both_directions(suite, edge_cases[i]);
     for (int i = 0; i < UM_COUNT(long_cases); i++)
         run_linear_case(suite, long_cases[i]);
+    run_rounding_cases(suite, true);
     for (int i = 0; suite->full && i < UM_COUNT(layer_cases); i++)
         run_linear_case(suite, layer_cases[i]);
     suite_end(suite);

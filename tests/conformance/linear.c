@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "product.h"
+#include "rounding.h"
 #include "weights.h"
 
 enum { IN = PACKED_OPERANDS, BIAS, OUT, IDS };
@@ -13,7 +14,7 @@ enum { IN = PACKED_OPERANDS, BIAS, OUT, IDS };
 typedef struct {
     linear_case spec;
     packed_layout layout;
-    answers wanted;
+    answers wanted, if_rounded;
 } linear_details;
 
 static const char *const pattern_names[] = {"normal",       "exact",      "nantoken",
@@ -43,7 +44,10 @@ static um_status invoke(const test_case *test, const um_tensor *tensors, const u
 
 static bool judge(const test_case *test, const host_array *results) {
     const linear_details *details = test->details;
-    return product_is_right(&details->wanted, &results[OUT], details->spec.pattern == LINEAR_EXACT);
+    const bool exact = details->spec.pattern == LINEAR_EXACT;
+    return product_is_right(&details->wanted, &results[OUT], exact) ||
+           (details->spec.may_round &&
+            product_is_right(&details->if_rounded, &results[OUT], exact));
 }
 
 static bool cross_check(const test_case *test, const test_run *run) {
@@ -57,7 +61,7 @@ static int64_t pair_count(const linear_case *spec) {
     return spec->m * (is_grouped(spec) ? spec->routing.top_k : 1);
 }
 
-static answers compute_answers(const test_case *test, random_source *random) {
+static answers compute_answers(const test_case *test, bool rounds, random_source *random) {
     const linear_details *details = test->details;
     const linear_case *spec = &details->spec;
     const host_array *ids = &test->operands[IDS].array;
@@ -76,7 +80,13 @@ static answers compute_answers(const test_case *test, random_source *random) {
                      .n = spec->n,
                      .k = spec->k,
                      .backward = spec->backward};
+    if (rounds) {
+        given.in = rounded_activations(&given.in);
+        round_table(&given.weight, test->operands, &details->layout);
+    }
     answers wanted = product_answers(&given, random);
+    if (rounds)
+        free(given.in.values);
     free(given.weight.values);
     free(experts);
     return wanted;
@@ -179,10 +189,10 @@ static void add_operands(test_operand *operands, const linear_details *details,
 
 static void name_case(test_case *test, const linear_case *spec) {
     snprintf(test->name, sizeof test->name,
-             "%s-%s-m%" PRId64 "-n%" PRId64 "-k%" PRId64 "-%s-%s-%s%s%s%s",
+             "%s-%s-m%" PRId64 "-n%" PRId64 "-k%" PRId64 "-%s-%s-%s%s%s%s%s",
              spec->backward ? "backward" : "forward", um_dtype_name(spec->dtype), spec->m, spec->n,
              spec->k, encoding_describe(spec->encoding).text, pattern_names[spec->pattern],
-             view_name(spec->view), spec->bias ? "-bias" : "",
+             view_name(spec->view), spec->bias ? "-bias" : "", spec->may_round ? "-a8" : "",
              spec->own_rows     ? "-ownrows-"
              : is_grouped(spec) ? "-"
                                 : "",
@@ -195,6 +205,7 @@ void run_linear_case(test_suite *suite, linear_case spec) {
         details.layout = (packed_layout){spec.encoding, 3, {spec.routing.experts, spec.n, spec.k}};
     test_case test = {.view = spec.view,
                       .outgrows_reference = pair_count(&spec) * spec.n * spec.k > REFERENCE_WORK,
+                      .flags = spec.may_round ? UM_CALL_8BIT_ACTIVATIONS : 0,
                       .details = &details,
                       .invoke = invoke,
                       .judge = judge,
@@ -204,9 +215,12 @@ void run_linear_case(test_suite *suite, linear_case spec) {
         return;
     random_source random = random_seeded(test.name);
     add_operands(test.operands, &details, &random);
-    details.wanted = compute_answers(&test, &random);
+    details.wanted = compute_answers(&test, false, &random);
+    if (spec.may_round)
+        details.if_rounded = compute_answers(&test, true, &random);
     suite_run(suite, &test);
     free(details.wanted.list);
+    free(details.if_rounded.list);
 }
 
 void run_both_directions(test_suite *suite, linear_case spec) {

@@ -24,10 +24,13 @@ typedef struct {
     view_kind view;
     int64_t batch;   /* if given, the tokens have shape [batch, m / batch] */
     routing routing; /* if given, the operation is grouped_linear */
+    bool may_round;  /* activations, to 8 bits */
     bool own_rows;   /* x has a row for each id; with a top_k of 1, the ids then have shape [m] */
 } linear_case;
 
 void run_linear_case(test_suite *suite, linear_case spec);
+/* With UM_CALL_8BIT_ACTIVATIONS, on the CPU: a GPU takes no notice of it. */
+void run_rounding_cases(test_suite *suite, bool grouped);
 /* Forward, then backward without the bias. */
 void run_both_directions(test_suite *suite, linear_case spec);
 

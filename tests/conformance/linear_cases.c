@@ -231,6 +231,7 @@ void test_linear(test_suite *suite) {
     for (int i = 0; i < UM_COUNT(microscaled_cases); i++)
         run_both_directions(suite, microscaled_cases[i]);
     run_token_counts(suite);
+    run_rounding_cases(suite, false);
     for (int i = 0; i < UM_COUNT(long_cases); i++)
         run_linear_case(suite, long_cases[i]);
     for (int i = 0; suite->full && i < UM_COUNT(layer_cases); i++)

@@ -40,8 +40,10 @@ static bool rounds_when_decoded(encoding as) { return !is_microscaled(as) || has
  * 2) times that bound. A weight that 16 bits cannot hold adds one for each product that it is in,
  * and two more if that product is h: an error there reaches z through both factors, and the gate's
  * is steeper than linear. In f32 nothing is rounded, and each of two products in turn has its
- * bound. */
+ * bound. With 8-bit activations that is 1.5%. */
 static double tolerance(const moe_case *spec) {
+    if (spec->may_round)
+        return 2 * 0.015;
     if (spec->dtype == UM_F32)
         return 2 * product_tolerance(UM_F32);
     int roundings = 2 + rounds_when_decoded(spec->down) +
@@ -162,13 +164,13 @@ static void add_tokens(test_operand *operands, const moe_case *spec, random_sour
 
 static void name_case(test_case *test, const moe_case *spec) {
     snprintf(test->name, sizeof test->name,
-             "%s-%s-t%" PRId64 "-h%" PRId64 "-i%" PRId64 "-%s-%s-%s-%s-%s%s%s",
+             "%s-%s-t%" PRId64 "-h%" PRId64 "-i%" PRId64 "-%s-%s-%s-%s-%s%s%s%s",
              spec->backward ? "backward" : "forward", um_dtype_name(spec->dtype), spec->tokens,
              spec->hidden, spec->inner, encoding_describe(spec->gate_up).text,
              encoding_describe(spec->down).text, routing_describe(spec->routing).text,
              spec->silu ? "silu" : "swiglu", view_name(spec->view),
              spec->gate_up_bias || spec->down_bias ? "-bias" : "",
-             spec->gamma_dtype ? "-gammas" : "");
+             spec->gamma_dtype ? "-gammas" : "", spec->may_round ? "-a8" : "");
 }
 
 void run_moe_case(test_suite *suite, moe_case spec) {
@@ -180,6 +182,7 @@ void run_moe_case(test_suite *suite, moe_case spec) {
                            .down = {spec.down, 3, {experts, spec.hidden, spec.inner}}};
     test_case test = {.view = spec.view,
                       .outgrows_reference = 3 * pairs * spec.hidden * spec.inner > REFERENCE_WORK,
+                      .flags = spec.may_round ? UM_CALL_8BIT_ACTIVATIONS : 0,
                       .details = &details,
                       .invoke = invoke,
                       .judge = judge,

@@ -15,6 +15,7 @@ typedef struct {
     bool silu;
     float alpha, limit;
     bool backward, no_grad_gammas;
+    bool may_round; /* activations, to 8 bits */
     view_kind view;
 } moe_case;
 

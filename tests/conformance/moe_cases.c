@@ -72,6 +72,12 @@ static const moe_case edge_cases[] = {
      .view = VIEW_ALIGNED_16},
 };
 
+static const moe_case rounding_cases[] = {
+    {UM_BF16, 2, 544, 512, MXFP4(PLAIN), {3, 2, IDS_EVEN, UM_I32}, UM_BF16, BIASES, .may_round = true},
+    {UM_F32, 40, 96, 64, NF4(64, NESTED), {3, 2, IDS_WILD, UM_I64}, UM_F32, .silu = true,
+     .may_round = true},
+};
+
 static const moe_case layer_cases[] = {
     {UM_BF16, 1, 2880, 2880, MXFP4(PLAIN), {4, 4, IDS_EVEN, UM_I32}, UM_BF16, BIASES},
     {UM_BF16, 128, 2880, 2880, MXFP4(PLAIN), {3, 2, IDS_EVEN, UM_I64}, UM_BF16, BIASES},
@@ -101,6 +107,8 @@ void test_moe(test_suite *suite) {
         spec.backward = i % 2;
         run_moe_case(suite, spec);
     }
+    for (int i = 0; suite->device.backend == UM_CPU && i < UM_COUNT(rounding_cases); i++)
+        run_moe_case(suite, rounding_cases[i]);
     for (int i = 0; suite->full && i < UM_COUNT(layer_cases); i++)
         run_moe_case(suite, layer_cases[i]);
     suite_end(suite);

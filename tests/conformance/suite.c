@@ -150,7 +150,7 @@ static void record(test_suite *suite, int kernel, const char *case_name, bool pa
 static void run_kernel(test_suite *suite, int kernel, const test_case *test, stage *dense,
                        stage *viewed) {
     const char *name = suite->kernels[kernel];
-    um_call call = {.size = sizeof call, .kernel = name == automatic ? NULL : name};
+    um_call call = {sizeof call, test->flags, .kernel = name == automatic ? NULL : name};
     um_plan plan = {.size = sizeof plan};
     if (test->outgrows_reference && strcmp(name, "reference") == 0)
         return;

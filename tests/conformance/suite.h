@@ -39,6 +39,7 @@ struct test_case {
     test_operand operands[MAX_OPERANDS];
     view_kind view;          /* of the second run; the first is dense */
     bool outgrows_reference; /* the reference kernel would take too long */
+    uint32_t flags;          /* of the call */
     const void *details;     /* the operation's own */
     /* Plans if `plan` is given, and runs otherwise. Tensors are in the order of the operands. */
     um_status (*invoke)(const test_case *self, const um_tensor *tensors, const um_call *call,

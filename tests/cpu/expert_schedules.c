@@ -36,7 +36,8 @@ static void draw_ids(const problem *it, int64_t token) {
 
 /* NULL if the kernel does not take the problem. */
 static void *result_of(const problem *it, const char *kernel, int64_t threads) {
-    um_call call = {.size = sizeof call, .kernel = kernel, .threads = 1};
+    um_call call = {
+        .size = sizeof call, .flags = UM_CALL_8BIT_ACTIVATIONS, .kernel = kernel, .threads = 1};
     um_plan plan = {.size = sizeof plan};
     um_tensor out = it->x;
     um_status status =

@@ -48,7 +48,10 @@ static product describe(shape size, bool backward) {
 
 /* -1 if the kernel does not take the product. */
 static int64_t workspace_bytes(const product *it, const char *kernel, int64_t threads) {
-    um_call call = {.size = sizeof call, .kernel = kernel, .threads = threads};
+    um_call call = {.size = sizeof call,
+                    .flags = UM_CALL_8BIT_ACTIVATIONS,
+                    .kernel = kernel,
+                    .threads = threads};
     um_plan plan = {.size = sizeof plan};
     um_status status = it->backward
                            ? um_linear_backward_plan(&it->in, &it->weight, &it->out, &call, &plan)
@@ -60,6 +63,7 @@ static int64_t workspace_bytes(const product *it, const char *kernel, int64_t th
 static void *result_of(product it, const char *kernel, int64_t threads, int64_t bytes) {
     uint8_t *workspace = allocate(bytes + GUARD_BYTES);
     um_call call = {.size = sizeof call,
+                    .flags = UM_CALL_8BIT_ACTIVATIONS,
                     .workspace = workspace,
                     .workspace_bytes = bytes,
                     .kernel = kernel,

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from unmoat import __version__
+from unmoat import __version__, allow_8bit_activations
 
 _OPTIONAL = ("torch", "transformers", "accelerate", "huggingface_hub")
 _LLAMAS = ("llama-3-8b", "smollm2-135m", "tiny")
@@ -55,6 +55,15 @@ def _add_command(commands: Any, name: str, module: str, summary: str) -> argpars
 def _add_device_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="cpu, cuda[:N] or hip[:N] (default: PyTorch's first GPU)")
     parser.add_argument("--threads", type=_positive, help="CPU threads, for us and for the peers")
+
+
+def _add_rounding_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--8bit-activations",
+        dest="rounds",
+        action="store_true",
+        help="on the CPU, round activations: about twice as fast, for an error of about 1%%",
+    )
 
 
 def _add_choices(
@@ -178,6 +187,7 @@ def _add_bench(commands: Any) -> None:
     suites = bench.add_subparsers(required=True, metavar="SUITE")
 
     linear = _add_command(suites, "linear", "bench_linear", "time single layers")
+    _add_rounding_option(linear)
     _add_bench_options(linear, "bf16,bitsandbytes", "int4,gemlite,humming")
     _add_kernel_options(linear)
     linear.add_argument("--layers", type=_list_of(_shape), help="NxK,... (default: eight layers)")
@@ -267,6 +277,7 @@ def _parser() -> argparse.ArgumentParser:
         "--compare", action="store_true", help="also print kernels, memory and speed beside bf16"
     )
     _add_device_options(generate)
+    _add_rounding_option(generate)
 
     _add_checkpoint_commands(commands)
     _add_bench(commands)
@@ -276,7 +287,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        status: int = importlib.import_module(f"{__name__}.{arguments.module}").run(arguments)
+        with allow_8bit_activations(getattr(arguments, "rounds", False)):
+            status: int = importlib.import_module(f"{__name__}.{arguments.module}").run(arguments)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader, such as `head`, has had enough

@@ -117,6 +117,7 @@ def run(arguments: argparse.Namespace) -> int:
     bench = Benchmark(arguments)
     bench.check_kernel("linear", arguments.kernel)
     bench.report |= {"linear": [], "backward": [], "codecs": [], "host": [], "jax": []}
+    bench.report["8bit_activations"] = arguments.rounds
     timer = timer_for(bench.device)
     shapes = arguments.layers or layers.MAIN + layers.OTHERS
 

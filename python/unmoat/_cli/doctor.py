@@ -36,6 +36,7 @@ _VARIABLES = re.compile(
 _N, _K = 128, 512
 _TOKENS = (1, 8, 48, 160)  # every kernel takes at least one of these
 _TOLERANCES = {"bfloat16": 5e-3, "float16": 1e-3, "float32": 1e-5}
+_ROUNDED_TOLERANCE = 1.5e-2
 
 
 def _known_nf4(rng: np.random.Generator) -> tuple[NDArray[Any], um.Quantized]:
@@ -88,13 +89,14 @@ def _linear_error(device: str, kernel: str | None, format: str, dtype: str, toke
 
 def _check_linear(device: str, kernel: str, format: str) -> bool:
     """In the first dtype that the kernel takes."""
+    rounds = kernel.startswith("a8_")
     for dtype, tolerance in _TOLERANCES.items():
         errors = []
         for tokens in _TOKENS:
-            with contextlib.suppress(um.UnsupportedError):
+            with contextlib.suppress(um.UnsupportedError), um.allow_8bit_activations(rounds):
                 errors.append(_linear_error(device, kernel, format, dtype, tokens))
         if errors:
-            return all(error <= tolerance for error in errors)
+            return all(error <= (_ROUNDED_TOLERANCE if rounds else tolerance) for error in errors)
     raise um.UnsupportedError("it takes none of the self-test's shapes")
 
 

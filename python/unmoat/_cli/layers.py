@@ -15,6 +15,7 @@ OTHERS = [(2880, 2880), (3584, 18944), (11008, 4096), (1024, 4096)]
 
 # Of a bf16 product, in norm.
 TOLERANCE = 5e-3
+ROUNDED_TOLERANCE = 1.5e-2  # with 8-bit activations
 PEER_TOLERANCE = 2e-2  # bitsandbytes' repacking rounds the scales
 
 

@@ -32,7 +32,9 @@ def clone_quantized(q: um.Quantized) -> um.Quantized:
     return dataclasses.replace(q, **{n: p.clone() for n, p in parts.items() if p is not None})
 
 
-def _ours(q: um.Quantized, copies: int, kernel: str | None, backward: bool) -> _Contender:
+def _ours(
+    q: um.Quantized, copies: int, kernel: str | None, backward: bool, rounds: bool
+) -> _Contender:
     weights = [clone_quantized(q) for _ in range(copies)]
 
     def multiply(x: Tensor, index: int) -> Any:
@@ -40,7 +42,7 @@ def _ours(q: um.Quantized, copies: int, kernel: str | None, backward: bool) -> _
             return _product(x, None, *weights[index]._stored(), kernel, True)
         return um.linear(x, weights[index], kernel=kernel)
 
-    return _Contender(multiply, copies, layers.TOLERANCE)
+    return _Contender(multiply, copies, layers.ROUNDED_TOLERANCE if rounds else layers.TOLERANCE)
 
 
 def _bf16(decoded: Tensor) -> _Contender:
@@ -125,7 +127,8 @@ def time_layer(
         floor = bench.attempt(
             OURS, f"{what} floor", time_read, timer, bench.device, q.nbytes, copies
         )
-        ours, bf16, paths = _ours(q, copies, kernel, backward), None, None
+        ours = _ours(q, copies, kernel, backward, bench.report["8bit_activations"])
+        bf16 = paths = None
         if "bf16" in bench.peers and not bf16_results:
             bf16 = bench.attempt("bf16", what, _bf16, decoded)
         if "bitsandbytes" in bench.peers and encoding.format == "nf4" and not backward:

@@ -89,8 +89,8 @@ static void multiply_tiles(const void *tile, const void *packed, int64_t vectors
 
 const um_many_kernel um_many_amx = {
     .lanes = UM_LANES,
-    .word_values = WORD_VALUES,
-    .slab_words = SLAB_WORDS,
+    .slab_values = SLAB_VALUES,
+    .group_words = UM_GROUP / WORD_VALUES,
     .panel_strips = PANEL_STRIPS,
     .pack = pack,
     .decode = decode,

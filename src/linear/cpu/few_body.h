@@ -11,6 +11,7 @@
 #define UM_LINEAR_CPU_FEW_BODY_H
 
 #include "linear/cpu/few.h"
+#include "linear/cpu/step_scales.h"
 #include "linear/cpu/store_body.h"
 
 /* A group's table values, in the order that is cheapest. `rounded` allows bf16's precision. */
@@ -77,24 +78,6 @@ static void expand_microscales(const um_decoder *weight, int64_t first_row, int6
         for (; i < columns; i++)
             out[i] = weight->microscales[codes[i]];
     }
-}
-
-/* The scales of steps [first, first + count), counted over the whole tensor. */
-static void expand_absmax_scales(const um_cpu_product *product, int64_t first, int64_t count,
-                                 float *out) {
-    const um_scales scales = product->weight->scales;
-    const int32_t shift = um_few_step_shift(product);
-    bool step_is_block = scales.codes && scales.groups_shift == shift;
-    for (int64_t i = 0; i < count; i += step_is_block ? LINE_BYTES : LINE_BYTES / 4)
-        um_prefetch_scale(&scales, (first + 2 * count + i) << shift);
-    for (uint64_t step = (uint64_t)first, end = step + (uint64_t)count; step < end;)
-        if (step_is_block && step % UM_LANES == 0 && step + UM_LANES <= end) {
-            um_vec mapped = um_vec_gather(scales.map, scales.codes + step);
-            um_vec_store(out, mapped * scales.floats[step / UM_NESTED_BLOCK] + scales.offset);
-            step += UM_LANES, out += UM_LANES;
-        } else {
-            *out++ = um_group_scale(&scales, (int64_t)(step++ << shift));
-        }
 }
 
 typedef struct {
@@ -241,7 +224,7 @@ static void multiply_few(const um_cpu_product *product, const void *arranged, in
                          int64_t end) {
     const um_scales *scales = &product->weight->scales;
     const int64_t row_scales = um_few_row_scales(product);
-    bool stored_as_needed = !scales->codes && scales->groups_shift == um_few_step_shift(product);
+    const bool stored_as_needed = has_step_scales(product);
     int64_t batch = um_round_up(um_ceil_div(BATCH_SCALES, row_scales), UM_FEW_ROWS);
     batch = stored_as_needed ? UM_FEW_BATCH_ROWS : um_min(batch, UM_FEW_BATCH_ROWS);
     _Alignas(64) float expanded[UM_FEW_ROWS * UM_FEW_MOST_SCALES];

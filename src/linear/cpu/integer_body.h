@@ -1,12 +1,10 @@
 /* An ISA's um_few_kernel for MXFP4, in integers. Twice an e2m1 value is a whole number, so one byte
- * shuffle looks up a vector of weights, and byte dot products multiply them. A span's blocks are
- * loaded in order and transposed within each 128 bits, so that a lane's sums all belong to one
- * block.
+ * shuffle looks up a vector of weights, and byte dot products multiply them.
  *
  * Each output carries a bound on what its activations lost as integers. If that is not well inside
  * the error that products are allowed, or is not finite, the output is summed again in f32.
  *
- * Needs a whole span in a row. The ISA's file defines the functions declared here. */
+ * Needs a whole span in a row. */
 #ifndef UM_LINEAR_CPU_INTEGER_BODY_H
 #define UM_LINEAR_CPU_INTEGER_BODY_H
 
@@ -16,37 +14,7 @@
 #include "linear/cpu/integer_spans.h"
 #include "linear/cpu/store_body.h"
 
-/* These three work within each 128 bits. A negative index gives 0. */
-UM_INLINE um_uvec even_words(um_uvec a, um_uvec b);
-UM_INLINE um_uvec odd_words(um_uvec a, um_uvec b);
-UM_INLINE um_uvec shuffle_bytes(um_uvec bytes, um_uvec indices);
-/* UM_LANES bytes, as often as they fit. */
-UM_INLINE um_uvec repeat_bytes(const uint8_t *bytes);
-
-enum {
-    SPAN_WORDS = 4, /* of 32 bits, in a block */
-    SPAN_BYTES = UM_LANES * UM_GROUP_BYTES,
-    LINE_BYTES = 64,
-    PREFETCH_BYTES = 2048,
-    STREAMS = 2 /* of rows, that one token reads at once */
-};
-
-/* words[j] is word j of each lane's block. */
-UM_INLINE void load_span(const uint8_t *bytes, um_uvec words[SPAN_WORDS]) {
-    um_uvec rows[SPAN_WORDS];
-    UM_UNROLL
-    for (int line = 0; line < SPAN_BYTES; line += LINE_BYTES)
-        um_prefetch(bytes, PREFETCH_BYTES + line);
-    UM_UNROLL
-    for (int i = 0; i < SPAN_WORDS; i++)
-        rows[i] = (um_uvec)um_vec_load(bytes + i * sizeof(um_vec));
-    const um_uvec evens[2] = {even_words(rows[0], rows[1]), even_words(rows[2], rows[3])};
-    const um_uvec odds[2] = {odd_words(rows[0], rows[1]), odd_words(rows[2], rows[3])};
-    words[0] = even_words(evens[0], evens[1]);
-    words[1] = even_words(odds[0], odds[1]);
-    words[2] = odd_words(evens[0], evens[1]);
-    words[3] = odd_words(odds[0], odds[1]);
-}
+enum { STREAMS = 2 }; /* of rows, that one token reads at once */
 
 /* Twice the values of the low nibbles, plus the offset. */
 UM_INLINE um_uvec look_up_bytes(um_uvec nibbles) {
@@ -58,15 +26,6 @@ UM_INLINE um_uvec look_up_bytes(um_uvec nibbles) {
         table[lane] = (uint32_t)(word[0] | word[1] << 8 | word[2] << 16 | word[3] << 24);
     }
     return shuffle_bytes(table, nibbles & 0x0f0f0f0f);
-}
-
-/* Code 0 gives zero, and code 255 infinity. */
-UM_INLINE um_vec span_scales(const uint8_t *codes) {
-    um_uvec to_top_byte;
-    UM_UNROLL
-    for (int lane = 0; lane < UM_LANES; lane++)
-        to_top_byte[lane] = (uint32_t)block_in_lane(lane) << 24 | 0xffffff;
-    return (um_vec)(shuffle_bytes(repeat_bytes(codes), to_top_byte) >> 1);
 }
 
 typedef struct {

@@ -2,26 +2,14 @@
  *
  * The 32 under a block of weights become 16-bit multiples of that block's own power of two, as two
  * planes of bytes. Most are exact; those far below the block's largest may lose bits, which are
- * counted. A span is one block for each lane. A row's last span ends where the row does, with zeros
- * for the blocks that it repeats.
- *
- * The ISA's file defines the functions declared here. */
+ * counted. */
 #ifndef UM_LINEAR_CPU_INTEGER_SPANS_H
 #define UM_LINEAR_CPU_INTEGER_SPANS_H
 
-#include "linear/cpu/product.h"
+#include "linear/cpu/spans.h"
 
-/* Adds unsigned weights times signed activations to sums of the ISA's own form, which may wrap. */
-UM_INLINE um_ivec add_products(um_ivec sums, um_uvec weights, um_uvec activations);
-UM_INLINE um_ivec negate_sums(um_ivec sums);
-/* 256 * high + low, for each lane. */
-UM_INLINE um_ivec join_sums(um_ivec high, um_ivec low);
-
-enum {
-    QUARTERS = UM_LANES / 4, /* of 128 bits, in a vector */
-    SPAN_VECTORS = 8,        /* of a byte to each weight */
-    WEIGHT_OFFSET = 12       /* the largest doubled weight; adding it makes them all unsigned */
-};
+/* The largest doubled weight; adding it makes them all unsigned. */
+enum { WEIGHT_OFFSET = 12 };
 
 typedef struct {
     /* Vector 2j meets the low nibbles of each block's word j, and 2j + 1 the high ones. */
@@ -30,10 +18,6 @@ typedef struct {
     um_vec step;                   /* what a unit of the sums is worth, before the block's scale */
     um_vec least_sum; /* one this large, in those units, would alone excuse the block's lost bits */
 } span;
-
-UM_INLINE int64_t block_in_lane(int lane) { return lane % 4 * QUARTERS + lane / 4; }
-
-UM_INLINE um_vec magnitude(um_vec v) { return (um_vec)((um_uvec)v & 0x7fffffff); }
 
 static int64_t integer_token_bytes(int64_t k) {
     return um_ceil_div(k / UM_GROUP, UM_LANES) * (int64_t)sizeof(span);
@@ -84,20 +68,11 @@ UM_INLINE void split_span(const um_vec values[UM_GROUP], int32_t dtype, span *to
 
 /* The layout is [token][span]. */
 static void arrange_integers(const um_cpu_product *product, int64_t token, void *arranged) {
-    const int64_t blocks = product->k / UM_GROUP, start = um_in_start(product, token);
+    const int64_t blocks = product->k / UM_GROUP;
     span *to = (span *)arranged + token * um_ceil_div(blocks, UM_LANES);
     for (int64_t fresh = 0; fresh < blocks; fresh += UM_LANES) {
         um_vec values[UM_GROUP];
-        for (int i = 0; i < UM_GROUP; i += UM_LANES) {
-            for (int lane = 0; lane < UM_LANES; lane++) {
-                const int64_t block = um_min(fresh, blocks - UM_LANES) + block_in_lane(lane);
-                values[i + lane] = block < fresh
-                                       ? (um_vec){0}
-                                       : um_vec_load_floats(product->in, product->in_dtype,
-                                                            start + block * UM_GROUP + i);
-            }
-            um_vec_transpose(values + i);
-        }
+        load_span_values(product, token, fresh, values);
         split_span(values, product->dtype, to++);
     }
 }

@@ -15,7 +15,7 @@ enum {
 /* The workspace depends on the machine but not on the call's threads, so that a plan stays good
  * when their number changes. */
 typedef struct {
-    int64_t strips, slabs, slab_values, vectors;
+    int64_t strips, slabs, vectors;
     int64_t packed_bytes, sums_bytes; /* of one vector of tokens; the sums are one strip's */
     int64_t shared_vectors;           /* in a chunk that all threads work on */
     int64_t shared_strips;            /* of such a chunk that have sums at once */
@@ -42,7 +42,7 @@ static int64_t even_part(int64_t total, int64_t most) {
 }
 
 int64_t um_many_packed_bytes(const um_many_kernel *kernel, int64_t depth) {
-    return um_round_up(depth, UM_GROUP) / kernel->word_values * kernel->lanes * WORD_BYTES;
+    return um_ceil_div(depth, UM_GROUP) * kernel->group_words * kernel->lanes * WORD_BYTES;
 }
 
 int64_t um_many_sums_bytes(const um_many_kernel *kernel) {
@@ -60,11 +60,9 @@ static int64_t private_bytes(const layout *sizes, int64_t vectors) {
 
 /* All but the sharing. */
 static layout measure(const um_many_kernel *kernel, const um_cpu_product *product) {
-    const int64_t depth = um_product_depth(product),
-                  slab_values = kernel->slab_words * kernel->word_values;
+    const int64_t depth = um_product_depth(product);
     return (layout){.strips = um_ceil_div(um_product_outputs(product), UM_STRIP),
-                    .slabs = um_ceil_div(depth, slab_values),
-                    .slab_values = slab_values,
+                    .slabs = um_ceil_div(depth, kernel->slab_values),
                     .vectors = um_ceil_div(product->m, kernel->lanes),
                     .packed_bytes = um_many_packed_bytes(kernel, depth),
                     .sums_bytes = um_many_sums_bytes(kernel)};
@@ -112,13 +110,13 @@ static void choose_tokens(chunk *part, int64_t first, int64_t end, char *memory)
 }
 
 static um_slab slab_at(const chunk *part, int64_t index) {
-    int64_t first = index * part->sizes->slab_values;
-    return (um_slab){first, um_min(part->sizes->slab_values, part->many.depth - first)};
+    int64_t first = index * part->kernel->slab_values;
+    return (um_slab){first, um_min(part->kernel->slab_values, part->many.depth - first)};
 }
 
 static char *packed_at(const chunk *part, int64_t slab) {
-    return part->packed +
-           slab * part->many.vectors * part->kernel->slab_words * part->kernel->lanes * WORD_BYTES;
+    return part->packed + slab * part->many.vectors *
+                              um_many_packed_bytes(part->kernel, part->kernel->slab_values);
 }
 
 static void pack_pieces(void *argument, int32_t worker, int64_t first, int64_t end) {
@@ -140,7 +138,7 @@ static int64_t next_index(const chunk *part, int64_t first, int64_t end, int64_t
         strip = slab ? first : end;
     }
     const um_cpu_product *product = part->many.product;
-    int64_t output = strip * UM_STRIP, depth = slab * part->sizes->slab_values;
+    int64_t output = strip * UM_STRIP, depth = slab * part->kernel->slab_values;
     return product->backward ? depth * product->k + output : output * product->k + depth;
 }
 

@@ -35,10 +35,11 @@ typedef struct {
     int64_t first, count;
 } um_slab;
 
-/* Layouts, in words:  tile [32][slab_words + pad],  packed [vector][words of the slab][lanes],
+/* Layouts, in words:  tile [32][words of a slab + pad],  packed [vector][words of the slab][lanes],
  * sums [vector][32][lanes]. */
 typedef struct {
-    int64_t lanes, word_values, slab_words;
+    int64_t lanes, slab_values;
+    int64_t group_words;  /* that a group of one token takes, packed */
     int64_t panel_strips; /* at most */
     void (*pack)(const um_many *many, int64_t vector, um_slab slab, void *packed);
     /* Prefetches the tile whose first weight is `next_index` of the flat matrix. */

@@ -3,7 +3,7 @@
 #ifndef UM_LINEAR_CPU_MANY_BODY_H
 #define UM_LINEAR_CPU_MANY_BODY_H
 
-#include "linear/cpu/many.h"
+#include "linear/cpu/strip_store.h"
 #include "quant/reference.h"
 
 _Static_assert(SLAB_WORDS <= (int)UM_MOST_SLAB_WORDS, "the tile has room for no more");
@@ -172,23 +172,6 @@ static void decode(const um_many *many, int64_t first_output, um_slab slab, int6
     else
         decode_rows(many, first_output, UM_STRIP, slab.first, slab.count,
                     next_index - (first_output * k + slab.first), tile, TILE_VECTORS);
-}
-
-static void store(const um_many *many, int64_t first_output, const float *sums) {
-    const um_cpu_product own = *many->product;
-    const void *bias = own.bias;
-    const int64_t end = um_min(first_output + UM_STRIP, many->outputs);
-    for (int64_t token = 0; token < many->tokens; token += UM_LANES)
-        for (int64_t output = first_output; output < end; output += UM_LANES) {
-            um_vec rows[UM_LANES];
-            memcpy(rows, sums + token * UM_STRIP + (output - first_output) * UM_LANES, sizeof rows);
-            um_vec_transpose(rows);
-            um_vec added = um_vec_load_some(bias, own.dtype, output, bias ? end - output : 0);
-            for (int64_t t = 0, tokens = um_min(UM_LANES, many->tokens - token); t < tokens; t++)
-                um_vec_store_some(own.out, own.out_dtype,
-                                  um_out_start(&own, many->first_token + token + t) + output,
-                                  end - output, rows[t] + added);
-        }
 }
 
 #endif

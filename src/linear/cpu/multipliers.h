@@ -32,8 +32,21 @@ static inline bool integer_avx2(const um_cpu_product *product) {
 static inline bool integer_avx512(const um_cpu_product *product) {
     return integer_avx2(product) && product->k / UM_GROUP >= 16;
 }
+static inline bool rounded_many(const um_cpu_product *product) {
+    const int32_t format = product->packed->format;
+    return product->may_round && !product->backward && product->k && product->k % UM_GROUP == 0 &&
+           (format == UM_NF4 || format == UM_FP4 || format == UM_MXFP4);
+}
+static inline bool rounded_few_avx2(const um_cpu_product *product) {
+    return rounded_many(product) && product->k / UM_GROUP >= 8 && um_few_fits(product);
+}
+static inline bool rounded_few_avx512(const um_cpu_product *product) {
+    return rounded_few_avx2(product) && product->k / UM_GROUP >= 16;
+}
+static inline bool beyond_12_tokens(const um_cpu_product *product) { return product->m > 12; }
 static inline bool amx_suits(const um_cpu_product *product) {
-    return product->m > (integer_avx512(product) ? 8 : 4) || !um_few_fits(product);
+    return product->m > (integer_avx512(product) || rounded_few_avx512(product) ? 8 : 4) ||
+           !um_few_fits(product);
 }
 static inline bool dot_suits(const um_cpu_product *product) { return um_cpu_has_fast_bf16_dot(); }
 static inline bool few_dot_suits(const um_cpu_product *product) {
@@ -42,6 +55,12 @@ static inline bool few_dot_suits(const um_cpu_product *product) {
 
 #define UM_ISA_MULTIPLIERS(ROW)                                                                    \
     ROW("q4_many_amx", UM_AMX, many_bf16, amx_suits, NULL, &um_many_amx)                           \
+    ROW("a8_few_avx512_vnni", UM_AVX512_VNNI, rounded_few_avx512, always,                          \
+        &um_rounded_few_avx512_vnni, NULL)                                                         \
+    ROW("a8_many_avx512_vnni", UM_AVX512_VNNI, rounded_many, beyond_12_tokens, NULL,               \
+        &um_rounded_many_avx512_vnni)                                                              \
+    ROW("a8_few_avx2", UM_AVX2, rounded_few_avx2, always, &um_rounded_few_avx2, NULL)              \
+    ROW("a8_many_avx2", UM_AVX2, rounded_many, beyond_12_tokens, NULL, &um_rounded_many_avx2)      \
     ROW("mxfp4_few_avx512_vnni", UM_AVX512_VNNI, integer_avx512, always, &um_integer_avx512_vnni,  \
         NULL)                                                                                      \
     ROW("q4_few_avx512_bf16", UM_AVX512_BF16, few_bf16, few_dot_suits, &um_few_avx512_bf16, NULL)  \

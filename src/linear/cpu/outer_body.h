@@ -53,7 +53,7 @@ static void multiply_outer(const void *tile, const void *packed, int64_t vectors
 }
 
 #define OUTER_KERNEL                                                                               \
-    .lanes = UM_LANES, .word_values = WORD_VALUES, .slab_words = SLAB_WORDS,                       \
+    .lanes = UM_LANES, .slab_values = SLAB_VALUES, .group_words = UM_GROUP / WORD_VALUES,          \
     .panel_strips = PANEL_STRIPS, .pack = pack, .decode = decode, .multiply = multiply_outer,      \
     .store = store
 

@@ -11,8 +11,9 @@ typedef struct {
     int64_t first_row; /* of this matrix, where the weights are a stack of them */
     int64_t m, n, k;
     bool backward;
-    bool m_varies; /* with other tokens' ids, so a token's bits must not depend on it */
-    int32_t dtype; /* of the bias and the call's result: the precision to keep */
+    bool m_varies;  /* with other tokens' ids, so a token's bits must not depend on it */
+    bool may_round; /* activations, to 8 bits */
+    int32_t dtype;  /* of the bias and the call's result: the precision to keep */
     int32_t in_dtype, out_dtype; /* that, or f32 */
     const void *in, *bias;
     void *out;

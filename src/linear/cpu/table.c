@@ -8,6 +8,7 @@ static um_cpu_product shape_of(const um_job *job) {
                             .n = linear->n,
                             .k = linear->k,
                             .backward = linear->backward,
+                            .may_round = job->call->flags & UM_CALL_8BIT_ACTIVATIONS,
                             .dtype = linear->dtype,
                             .in_dtype = linear->dtype,
                             .out_dtype = linear->dtype};

@@ -4,7 +4,7 @@
 
 static um_cpu_product shape_of(const um_job *base) {
     const um_grouped_job *job = (const um_grouped_job *)base;
-    return um_expert_product(&job->routing, &job->weights, job->dtype, job->backward);
+    return um_expert_product(base, &job->routing, &job->weights, job->dtype, job->backward);
 }
 
 bool um_grouped_cpu_fits(const um_job *job) {

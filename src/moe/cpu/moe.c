@@ -25,9 +25,10 @@ typedef struct {
 /* Returns how many there are. */
 static int list_products(const um_job *base, um_cpu_product products[MOST_PRODUCTS]) {
     const um_moe_job *job = (const um_moe_job *)base;
-    products[GATE_UP] = um_expert_product(&job->routing, &job->gate_up, job->dtype, false);
-    products[DOWN] = um_expert_product(&job->routing, &job->down, job->dtype, job->backward);
-    products[GATE_UP_BACKWARD] = um_expert_product(&job->routing, &job->gate_up, job->dtype, true);
+    products[GATE_UP] = um_expert_product(base, &job->routing, &job->gate_up, job->dtype, false);
+    products[DOWN] = um_expert_product(base, &job->routing, &job->down, job->dtype, job->backward);
+    products[GATE_UP_BACKWARD] =
+        um_expert_product(base, &job->routing, &job->gate_up, job->dtype, true);
     return job->backward ? MOST_PRODUCTS : GATE_UP_BACKWARD;
 }
 

@@ -25,14 +25,15 @@ static int64_t strip_sums_bytes(const um_waves *waves) {
     return most_share_pairs(waves) / many->lanes * um_many_sums_bytes(many);
 }
 
-um_cpu_product um_expert_product(const um_routing *routing, const um_expert_weights *weights,
-                                 int32_t dtype, bool backward) {
+um_cpu_product um_expert_product(const um_job *job, const um_routing *routing,
+                                 const um_expert_weights *weights, int32_t dtype, bool backward) {
     return (um_cpu_product){.packed = &weights->weight,
                             .m = um_ceil_div(um_pair_count(routing), um_max(routing->experts, 1)),
                             .n = weights->n,
                             .k = weights->k,
                             .backward = backward,
                             .m_varies = routing->tokens > 1,
+                            .may_round = job->call->flags & UM_CALL_8BIT_ACTIVATIONS,
                             .dtype = dtype,
                             .in_dtype = dtype,
                             .out_dtype = dtype};

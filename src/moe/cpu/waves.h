@@ -45,8 +45,8 @@ typedef struct {
 } um_waves;
 
 /* What is known of a product while planning; m is the mean number of tokens to an expert. */
-um_cpu_product um_expert_product(const um_routing *routing, const um_expert_weights *weights,
-                                 int32_t dtype, bool backward);
+um_cpu_product um_expert_product(const um_job *job, const um_routing *routing,
+                                 const um_expert_weights *weights, int32_t dtype, bool backward);
 
 /* Takes room for waves of any of these products, with the job's variant as the multiplier. */
 void um_waves_reserve(um_waves *waves, const um_job *job, const um_routing *routing,

@@ -11,8 +11,8 @@ if(NOT SIMDE_INCLUDE_DIR)
 endif()
 
 set(emulated_kernels quant/cpu/avx512.c linear/cpu/avx512.c linear/cpu/avx512_bf16.c
-                     linear/cpu/avx512_vnni.c linear/cpu/amx.c int8/cpu/avx512_vnni.c
-                     random/cpu/avx512.c)
+                     linear/cpu/avx512_vnni.c linear/cpu/avx512_rounded.c linear/cpu/amx.c
+                     int8/cpu/avx512_vnni.c random/cpu/avx512.c)
 list(TRANSFORM emulated_kernels PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(emulated_objects OBJECT features.c tiles.c ${emulated_kernels})
 # Unrolled, the emulated vectors take minutes to compile.
@@ -24,7 +24,7 @@ target_include_directories(emulated_objects PUBLIC ${PROJECT_SOURCE_DIR}/include
 target_include_directories(emulated_objects SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
 target_link_libraries(emulated_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 set(other_objects
-  "$<FILTER:$<TARGET_OBJECTS:unmoat_objects>,EXCLUDE,/(avx512|avx512_bf16|avx512_vnni|amx|features)\\.c\\.o$>")
+  "$<FILTER:$<TARGET_OBJECTS:unmoat_objects>,EXCLUDE,/(avx512|avx512_[a-z0-9]+|amx|features)\\.c\\.o$>")
 
 add_executable(test_outliers_emulated ../outliers.c ${other_objects})
 target_link_libraries(test_outliers_emulated PRIVATE emulated_objects)
