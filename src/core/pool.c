@@ -13,6 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "core/spin.h"
+
 /* Waking a thread takes longer than a small layer, so workers stay awake between layers. */
 enum { AWAKE_NANOSECONDS = 500000, SPINS_PER_YIELD = 256 };
 
@@ -27,20 +29,6 @@ static struct {
     int32_t workers;
 } pool;
 
-static void relax(void) {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("isb");
-#endif
-}
-
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 static void take_tickets(void) {
     for (int ticket; pool.tickets > 0 && (ticket = atomic_fetch_sub(&pool.tickets, 1)) > 0;) {
         pool.task(pool.argument, ticket - 1);
@@ -49,8 +37,8 @@ static void take_tickets(void) {
 }
 
 static bool spin_for_tickets(void) {
-    for (int64_t end = nanoseconds() + AWAKE_NANOSECONDS; nanoseconds() < end; sched_yield())
-        for (int i = 0; i < SPINS_PER_YIELD; i++, relax())
+    for (int64_t end = um_nanoseconds() + AWAKE_NANOSECONDS; um_nanoseconds() < end; sched_yield())
+        for (int i = 0; i < SPINS_PER_YIELD; i++, um_relax())
             if (pool.tickets > 0)
                 return true;
     return false;
@@ -116,7 +104,7 @@ void um_pool_run(int32_t count, um_task task, void *argument) {
     pool.tickets = count;
     wake_workers(count - 1);
     take_tickets();
-    for (unsigned spins = 1; pool.unfinished; spins++, relax())
+    for (unsigned spins = 1; pool.unfinished; spins++, um_relax())
         if (spins % SPINS_PER_YIELD == 0)
             sched_yield();
     pool.busy = false;

@@ -17,12 +17,13 @@ from unmoat.torch._int8_product import (
     needs_dispatcher,
     trainable_linear,
 )
+from unmoat.torch._packed_layer import PackedLinear
 
 KEYS = ("SCB", "weight_format")  # that a state dict has beside 8-bit codes
 _ROW_MAJOR = 0
 
 
-class Linear8bitLt(nn.Linear):
+class Linear8bitLt(PackedLinear):
     """An LLM.int8 layer, with bitsandbytes' arguments and state dict.
 
     With `has_fp16_weights`, `weight` stays floats, can be trained, and is quantised in each call.
@@ -30,6 +31,7 @@ class Linear8bitLt(nn.Linear):
     the input that hold a magnitude of `threshold` or more, if that is above 0, are not quantised.
     """
 
+    _ENTRY_KEYS = tuple((name, name) for name in KEYS)
     SCB: Tensor | None  # the scales
     _replaces_conv1d = False
 
@@ -117,37 +119,8 @@ class Linear8bitLt(nn.Linear):
         if self.SCB is not None:
             destination[f"{prefix}weight_format"] = torch.tensor(_ROW_MAJOR, dtype=torch.uint8)
 
-    def _load_from_state_dict(
-        self,
-        state_dict: dict[str, Any],
-        prefix: str,
-        local_metadata: dict[str, Any],
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
-    ) -> None:
-        key = prefix + "weight"
-        rest = dict(state_dict)
-        assign = local_metadata.get("assign_to_params_buffers", False) or self.weight.is_meta
-        weight = rest.get(key)
-        entries = {name: rest[prefix + name] for name in KEYS if prefix + name in rest}
-        is_packed = weight is not None and (
-            bool(entries) or not weight.is_floating_point() or self.SCB is not None
-        )
-        own_keys = [key, *(prefix + name for name in KEYS)] if is_packed else []
-        if is_packed:
-            try:
-                self._load_weight(rest[key], entries, assign)
-            except (TypeError, ValueError) as error:
-                error_msgs.append(f"{key}: {error}")
-                return
-        rest = {name: value for name, value in rest.items() if name not in own_keys}
-        metadata = {**local_metadata, "assign_to_params_buffers": assign}
-        super()._load_from_state_dict(
-            rest, prefix, metadata, strict, missing_keys, unexpected_keys, error_msgs
-        )
-        missing_keys[:] = [name for name in missing_keys if name not in own_keys]
+    def _loads_packed(self, weight: Tensor) -> bool:
+        return not weight.is_floating_point() or self.SCB is not None
 
     def _load_weight(self, weight: Tensor, entries: dict[str, Tensor], assign: bool) -> None:
         if self.has_fp16_weights:

@@ -15,6 +15,7 @@ from unmoat._operations import quantize
 from unmoat._quantized import Quantized, Stored
 from unmoat.torch import _checkpoint
 from unmoat.torch._casting import copy_into, names_a_device, sparing
+from unmoat.torch._packed_layer import PackedLinear
 from unmoat.torch._product import (
     describe_weight,
     direct_linear,
@@ -33,13 +34,14 @@ def _frozen(codes: Tensor) -> nn.Parameter:
     return (Params4bit if codes.element_size() == 2 else nn.Parameter)(codes, requires_grad=False)
 
 
-class Linear4bit(nn.Linear):
+class Linear4bit(PackedLinear):
     """A linear layer with a frozen 4-bit weight, and bitsandbytes' arguments and state dict.
 
     `weight` starts as floats, and is packed by the first `.to(device)` or the first call.
     Inputs are cast to `compute_dtype`, if given, and the result is cast back.
     """
 
+    _ENTRY_KEYS = tuple((suffix, f"weight.{suffix}") for suffix in _checkpoint.SUFFIXES)
     # The addresses, sizes and encoding that a descriptor was made from, and the descriptor.
     _cached: tuple[tuple[Any, ...], _native._Descriptor] | None = None
     _replaces_conv1d = False
@@ -219,36 +221,8 @@ class Linear4bit(nn.Linear):
         for suffix, tensor in entries.items():
             destination[f"{prefix}weight.{suffix}"] = tensor if keep_vars else tensor.detach()
 
-    def _load_from_state_dict(
-        self,
-        state_dict: dict[str, Any],
-        prefix: str,
-        local_metadata: dict[str, Any],
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
-    ) -> None:
-        key = prefix + "weight"
-        rest = dict(state_dict)
-        entries = {s: rest.pop(f"{key}.{s}") for s in _checkpoint.SUFFIXES if f"{key}.{s}" in rest}
-        assign = local_metadata.get("assign_to_params_buffers", False) or self.weight.is_meta
-        weight = rest.get(key)
-        is_packed = weight is not None and (
-            bool(entries) or not self._is_dense(weight) or not self._is_dense(self.weight)
-        )
-        if is_packed:
-            try:
-                self._load_weight(rest.pop(key), entries, assign)
-            except (TypeError, ValueError) as error:
-                error_msgs.append(f"{key}: {error}")
-                return
-        metadata = {**local_metadata, "assign_to_params_buffers": assign}
-        super()._load_from_state_dict(
-            rest, prefix, metadata, strict, missing_keys, unexpected_keys, error_msgs
-        )
-        if is_packed and key in missing_keys:
-            missing_keys.remove(key)
+    def _loads_packed(self, weight: Tensor) -> bool:
+        return not (self._is_dense(weight) and self._is_dense(self.weight))
 
     def _load_weight(self, weight: Tensor, entries: dict[str, Tensor], assign: bool) -> None:
         device = weight.device if assign else self.weight.device

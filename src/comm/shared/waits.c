@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "comm/shared/shared.h"
+#include "core/spin.h"
 
 enum {
     SPINS = 512,
@@ -16,20 +17,6 @@ enum {
     WAITS_AFTER_A_SLOW_YIELD = 256,
     NAP_NANOSECONDS = 10000000 /* faults do not ring the bell */
 };
-
-UM_INLINE void relax(void) {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("isb");
-#endif
-}
-
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
 
 bool um_bell_has_sleepers(um_bell *bell) {
     atomic_thread_fence(memory_order_seq_cst);
@@ -47,11 +34,11 @@ static um_status wait_by_yielding(um_shared *shared, um_shared_look *look, void 
         shared->waits_without_yielding--;
         return UM_OK;
     }
-    const int64_t start = nanoseconds();
+    const int64_t start = um_nanoseconds();
     for (int64_t now = start; now - start < YIELDING_NANOSECONDS && *awaited != UM_NOBODY;) {
         const int64_t before = now;
         sched_yield();
-        now = nanoseconds();
+        now = um_nanoseconds();
         if (now - before > SLOW_YIELD_NANOSECONDS)
             shared->waits_without_yielding = WAITS_AFTER_A_SLOW_YIELD;
         UM_TRY(look(shared, argument, false, awaited));
@@ -84,7 +71,7 @@ UM_INLINE um_status wait_for(um_shared *shared, um_bell *bell, um_shared_look *l
             return UM_OK;
         if (!spins)
             break;
-        relax();
+        um_relax();
     }
     UM_TRY(wait_by_yielding(shared, look, argument, &awaited));
     if (awaited == UM_NOBODY)
