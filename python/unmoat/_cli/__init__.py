@@ -3,23 +3,19 @@
 import argparse
 import importlib
 import os
-import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from unmoat import __version__, allow_8bit_activations
 from unmoat._cli.bench_options import add_bench
 from unmoat._cli.options import (
-    add_choices,
     add_command,
     add_device_options,
     add_rounding_option,
     list_of,
-    one_of,
     positive,
-    shape,
 )
 
 _OPTIONAL = ("torch", "transformers", "accelerate", "huggingface_hub")
