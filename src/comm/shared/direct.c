@@ -43,9 +43,10 @@ um_status um_direct_probe(um_shared *shared) {
                                 sizeof seen) &&
                    seen.address == all[peer].address && seen.rank == peer);
         }
-        shared->reads_directly =
-            um_group_agree(shared->group, can ? UM_OK : UM_UNSUPPORTED) == UM_OK;
-        status = um_group_status(shared->group);
+        /* Not the group's status: a faster rank's first call may have failed by now. */
+        const um_status verdict = um_group_agree(shared->group, can ? UM_OK : UM_UNSUPPORTED);
+        shared->reads_directly = verdict == UM_OK;
+        status = verdict == UM_UNSUPPORTED ? UM_OK : verdict;
     }
     free(all);
     return status;

@@ -126,10 +126,12 @@ static void a_rank_is_claimed_twice(int32_t rank) {
                     "rank 1 is claimed twice"));
 }
 
-/* Rank 2 differs in one thing each time. */
+/* Rank 2 differs in one thing each time. The fault races the slowest rank's joining, which must
+ * succeed all the same, hence the many rounds. */
 static void calls_disagree(int32_t rank) {
     static const char *const causes[] = {"all_gather", "of 5 f32", "i32", "(max)", "with root 1"};
-    for (int flaw = 0; flaw < UM_COUNT(causes); flaw++) {
+    for (int turn = 0; turn < 100 * UM_COUNT(causes); turn++) {
+        const int flaw = turn % UM_COUNT(causes);
         const um_comm_options options = options_for(3, rank, port, PATIENT_SECONDS);
         const int own = rank == 2 ? flaw : -1;
         const int64_t count = 4 + (own == 1), stacked = 3 * count;
