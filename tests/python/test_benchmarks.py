@@ -7,7 +7,7 @@ import torch
 
 import unmoat as um
 from support import run_json
-from unmoat._cli import benchmark, experts, goals, gpt_oss, time_experts, triton_peer
+from unmoat._cli import benchmark, experts, goals, gpt_oss, humming_peer, time_experts, triton_peer
 from unmoat._cli.decoding import EagerDecoder, StaticDecoder
 from unmoat._cli.timing import HostTimer
 from unmoat.torch import PackedExperts
@@ -73,6 +73,24 @@ def test_the_peer_is_checked_and_its_best_working_layout_counts(capsys, monkeypa
     report = run_json(capsys, *MOE, *FORWARD)
     assert [list(row["triton_kernels"]["layouts"]) for row in report["moe"]] == [["padded"]] * 2
     assert ["plain: wrong answer" in failure for failure in report["failures"]] == [True, True]
+
+
+def test_humming_is_given_sorted_pairs_and_checked(capsys, monkeypatch):
+    def make_layer(q, bias):
+        weights = um.dequantize(q, torch.float32)
+
+        def multiply(x, expert_layout, **_):
+            parts = zip(x.float().split(expert_layout.diff().tolist()), weights, bias, strict=True)
+            return torch.cat([part @ w.T + b for part, w, b in parts]).bfloat16()
+
+        return multiply
+
+    monkeypatch.setitem(benchmark._OPTIONAL_PEERS, "humming", lambda device: "a stand-in")
+    monkeypatch.setattr(humming_peer, "make_layer", make_layer)
+    monkeypatch.setattr(humming_peer, "_tuning", lambda *_: None)
+    report = run_json(capsys, *MOE, *FORWARD, "--peers", "humming")
+    assert report["failures"] == []
+    assert all(0 < row["humming"]["error"] < 1e-2 for row in report["moe"])
 
 
 def test_goals_for_experts_count_the_20b_block_evenly_routed():

@@ -20,6 +20,8 @@ def _describe(row: Result) -> str:
     if row[TRITON]:
         layouts = row[TRITON]["layouts"].items()
         notes.append("triton " + ", ".join(f"{name} {each['us']:.1f}" for name, each in layouts))
+    if row["humming"]:
+        notes.append(f"Humming's products alone {row['humming']['us']:.1f}")
     if row["floor"] and row["floor"]["bound"] == "compute":
         notes.append("the floor is bf16 compute")
     return (

@@ -134,7 +134,7 @@ def add_bench(commands: Any) -> None:
     add_choices(linear, "--sections", "linear,codecs,host", "backward,jax")
 
     moe = add_command(suites, "moe", "bench_moe", "time a block of GPT-OSS's experts")
-    _add_bench_options(moe, "triton_kernels")
+    _add_bench_options(moe, "triton_kernels", "humming")
     _add_kernel_options(moe)
     add_choices(moe, "--shapes", "20b", "120b,tiny")
     add_choices(moe, "--routings", "even,skewed")

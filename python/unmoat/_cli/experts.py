@@ -64,14 +64,17 @@ def _decode(q: um.Quantized, expert: int) -> Tensor:
     return decoded
 
 
+def activate(h: Tensor) -> Tensor:
+    gate, up = h[:, ::2].clamp(max=LIMIT), h[:, 1::2].clamp(-LIMIT, LIMIT)
+    return gate * torch.sigmoid(ALPHA * gate) * (up + 1)
+
+
 def _shares(block: Block, x: Tensor, logits: Tensor) -> Iterator[Tensor]:
     """What each expert adds to y, so that only one is decoded at a time."""
     top, ids = logits.float().topk(TOP_K)
     gammas = top.softmax(-1).to(logits.dtype).float()
     for expert in ids.unique().tolist():
-        h = x @ _decode(block.gate_up, expert).T + block.gate_up_bias[expert]
-        gate, up = h[:, ::2].clamp(max=LIMIT), h[:, 1::2].clamp(-LIMIT, LIMIT)
-        z = gate * torch.sigmoid(ALPHA * gate) * (up + 1)
+        z = activate(x @ _decode(block.gate_up, expert).T + block.gate_up_bias[expert])
         gamma = (gammas * (ids == expert)).sum(-1, keepdim=True)
         yield gamma * (z @ _decode(block.down, expert).T + block.down_bias[expert])
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 import unmoat as um
+from unmoat._cli import humming_peer
 
 # A maker of products, each with its own copy of the weight; and that weight, decoded.
 Prepared = tuple[Callable[[], Callable[[Tensor], Tensor]], Tensor]
@@ -69,17 +70,8 @@ def _gemlite(weight: Tensor) -> Prepared:
 
 
 def _humming(weight: Tensor) -> Prepared:
-    kind = importlib.import_module("humming.layer").HummingLayer
-    q, (n, k) = um.quantize(weight, "mxfp4"), weight.shape
-
-    def make() -> Any:
-        config = {"quant_method": "mxfp4"}
-        layer = kind(shape_n=n, shape_k=k, weight_config=config, torch_dtype=weight.dtype).cuda()
-        layer.load_from_tensors({"weight": q.data, "weight_scale": q.scales})
-        layer.transform()
-        return layer
-
-    return make, um.dequantize(q, torch.float32)
+    q = um.quantize(weight, "mxfp4")
+    return lambda: humming_peer.make_layer(q), um.dequantize(q, torch.float32)
 
 
 MAKERS = {"int4": _int4, "gemlite": _gemlite, "humming": _humming}

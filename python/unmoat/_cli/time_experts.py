@@ -1,13 +1,14 @@
-"""Times one block of experts, routing included, beside the floor and triton_kernels."""
+"""Times one block of experts, routing included, beside the floor and the peers."""
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
 
 import unmoat as um
-from unmoat._cli import experts, layers
+from unmoat._cli import experts, humming_peer, layers
 from unmoat._cli.benchmark import OURS, TRITON, Benchmark, Result
 from unmoat._cli.experts import TOP_K, Block
 from unmoat._cli.timing import Timer, copies_beyond_cache, time_read
@@ -35,6 +36,7 @@ class BlockTimer:
         self._bench, self._timer, self._shape, self._kernel = bench, timer, shape, kernel
         self._blocks = [experts.random_block(shape, bench.device)]
         self._twins: dict[str, list[TritonBlock]] = {}
+        self._humming: list[list[Any]] = []
 
     def _rotation(self, copies: int) -> list[Block]:
         while len(self._blocks) < copies:
@@ -88,6 +90,16 @@ class BlockTimer:
         x = twins[0].widen(case.x)
         return self._time(lambda i: twins[i](x, case.logits), case, expected, layers.PEER_TOLERANCE)
 
+    def _time_humming(self, case: _Case, expected: Tensor) -> Result:
+        twins = self._humming
+        twins += map(humming_peer.make_layers, self._rotation(case.copies)[len(twins) :])
+        pairs = humming_peer.SortedPairs(twins[0], case.x, case.logits)
+        error = layers.check_close(pairs.output[case.rows], expected, layers.PEER_TOLERANCE)
+        return {
+            **self._timer.measure(lambda i: pairs.multiply(twins[i]), case.copies),
+            "error": error,
+        }
+
     def _time_best_peer(
         self, what: str, case: _Case, expected: Tensor, layouts: list[str]
     ) -> Result | None:
@@ -128,4 +140,7 @@ class BlockTimer:
                 OURS, f"{what} floor", self._floor, tokens * TOP_K, used, copies
             ),
             TRITON: None if backward else self._time_best_peer(what, case, expected, layouts),
+            "humming": bench.attempt("humming", what, self._time_humming, case, expected)
+            if "humming" in bench.peers and not backward
+            else None,
         }
