@@ -61,7 +61,8 @@ shift
 exec ip netns exec "$host" unshare --uts bash -c "hostname $host; $*"
 END
     chmod +x /run/enter
-    places=host1:$((ranks / 2)),host2:$((ranks - ranks / 2))
+    # Of three ranks the last is alone, since MPICH's launcher kills a dead rank's whole host.
+    places=host1:$((ranks - ranks / 2)),host2:$((ranks / 2))
     export UNMOAT_TOKEN=$RANDOM$RANDOM$RANDOM UCX_TLS=tcp,self UCX_NET_DEVICES=wire
     if [[ $flavour == openmpi ]]; then
         launcher+=(--host "$places" --mca plm_rsh_agent /run/enter --mca btl "tcp,self")
