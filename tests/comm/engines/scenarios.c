@@ -262,7 +262,9 @@ void run_scenarios(test_rank *self) {
     for (int i = 0; i < UM_COUNT(scenarios); i++)
         if (strstr(filter, scenarios[i].name)) {
             self->scenario = scenarios[i].name;
-            meet(self);
+            /* A faster rank's fault may come first. The scenario's own calls then report it. */
+            if (sum(self, 1) == UM_OK)
+                um_comm_wait(self->comm, self->stream);
             scenarios[i].run(self);
             self->calls++;
         }
