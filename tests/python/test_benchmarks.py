@@ -109,7 +109,7 @@ def test_goals_for_many_tokens_judge_each_format_alone():
         case = {"n": 14336, "k": 4096, "m": m, "format": format, "scales": "plain"}
         return case | {"unmoat": {"us": ours}, "bf16": {"us": 9}, "bitsandbytes": None}
 
-    rows = [row("nf4", 128, 9), row("nf4", 256, 10), row("mxfp4", 128, 12), row("mxfp4", 32, 99)]
+    rows = [row("nf4", 128, 9), row("nf4", 256, 10), row("mxfp4", 128, 12), row("mxfp4", 512, 99)]
     verdicts = goals.judge({"linear": rows, "codecs": [], "host": []}, on_gpu=True)
     assert [(v["value"], v["met"]) for v in verdicts] == [(0.9, True), (0.75, False)]
 

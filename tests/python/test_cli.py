@@ -110,8 +110,8 @@ def test_goals_take_the_worst_case_or_the_geometric_mean():
     codec = {"n": 1, "k": 1, "format": "nf4", "scales": "plain", "operation": "quantize"}
     codec |= {"unmoat": {"us": 1, "bytes": 3}, "copy": {"us": 1, "bytes": 4}}
     verdicts = list(goals.judge({"linear": rows, "codecs": [codec], "host": []}, on_gpu=True))
-    assert [verdict["value"] for verdict in verdicts] == pytest.approx([6, 0.6, 0.9, 0.75])
-    assert [verdict["met"] for verdict in verdicts] == [True, False, False, True]
+    assert [verdict["value"] for verdict in verdicts] == pytest.approx([6, 0.6, 0.1, 0.9, 0.75])
+    assert [verdict["met"] for verdict in verdicts] == [True, False, False, False, True]
 
 
 def test_bench_generate(capsys, device):

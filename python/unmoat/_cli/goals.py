@@ -12,8 +12,10 @@ _ANY = range(1, 4097)
 
 # Wording, the rival, the layers and tokens that count (None is all), and the least ratio.
 _GPU_GOALS = (
-    ("M = 1 to 16, large layers: share of the floor", "floor", LARGE, _FEW, 0.65),
-    ("M = 32 and 64, large layers: times bf16", "bf16", LARGE, (32, 64), 1.2),
+    ("M = 1 to 16, large layers: share of the floor", "floor", LARGE, _FEW, 0.8),
+    ("M = 1 to 16, 4096x4096: share of the floor", "floor", [(4096, 4096)], _FEW, 0.65),
+    ("M = 32 and 64, large layers: times bf16", "bf16", LARGE, (32, 64), 1.5),
+    ("M = 1024 and more: times bf16", "bf16", MAIN, range(1024, 4097), 0.9),
     ("every M and layer: times bitsandbytes", "bitsandbytes", None, _ANY, 1.0),
 )
 _CPU_GOALS = (
@@ -82,8 +84,9 @@ def judge(report: Result, on_gpu: bool) -> Iterator[Result]:
             few = [row for row in _select(rows, MAIN, _FEW) if row["scales"] == scales]
             goal = f"M = 1 to 16, {scales}: times bitsandbytes"
             yield from mean(goal, _ratios(few, "bitsandbytes"), 4.0)
+    counted = rows + _in_format(report["linear"], "mxfp4") if on_gpu else rows
     for goal, rival, shapes, tokens, least in _GPU_GOALS if on_gpu else _CPU_GOALS:
-        yield from worst(goal, _ratios(_select(rows, shapes, tokens), rival), least)
+        yield from worst(goal, _ratios(_select(counted, shapes, tokens), rival), least)
     if on_gpu:
         for format in ("nf4", "mxfp4"):
             many = _select(_in_format(report["linear"], format), LARGE, (128, 256))
