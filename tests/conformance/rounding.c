@@ -9,8 +9,9 @@ host_array rounded_activations(const host_array *x) {
     host_array result = array_new_like(x, UM_F32);
     for (int64_t first = 0; first < x->count; first += BLOCK) {
         float largest = 0x1p-112f;
-        for (int64_t i = first; i < first + BLOCK; i++)
-            largest = fmaxf(largest, fabsf(array_get(x, i)));
+        for (int64_t i = first; i < first + BLOCK; i++) /* fmaxf here crashes GCC 12 for Arm64 */
+            if (fabsf(array_get(x, i)) > largest)
+                largest = fabsf(array_get(x, i));
         for (int64_t i = first; i < first + BLOCK; i++)
             array_set(&result, i, rintf(array_get(x, i) * (127 / largest)) * (largest / 127));
     }

@@ -79,7 +79,7 @@ def test_numpy_scales_that_split_elements_are_refused():
 
 def test_jax_tracing_is_refused():
     jax = pytest.importorskip("jax")
-    with pytest.raises(TypeError, match="outside jit"):
+    with pytest.raises(TypeError, match=r"being traced.*use unmoat\.jax"):
         jax.jit(lambda w: um.quantize(w).data)(to_jax(np.ones(64, np.float32), "cpu"))
 
 

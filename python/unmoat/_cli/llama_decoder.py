@@ -74,7 +74,8 @@ class _Block:
         keys, values = self._cache.chunk(2, 1)
         queries = heads[:, : self._heads].reshape(batch, keys.shape[1], -1, width)
         mixed = functional.scaled_dot_product_attention(queries, keys, values, mask)
-        return mixed.unflatten(2, (-1, tokens)).permute(0, 3, 1, 2, 4).flatten(2)
+        grouped: Tensor = mixed.unflatten(2, (-1, tokens))
+        return grouped.permute(0, 3, 1, 2, 4).flatten(2)
 
     def __call__(self, x: Tensor, *context: Tensor) -> Tensor:
         layer = self._layer

@@ -70,14 +70,13 @@ class Lane:
         if self._can_greet:
             self._greet(endpoint, message)
         sends = endpoint.rank == _SENDER
-        call: tuple[Kind, torch.Tensor | None, torch.Tensor | None]
-        call = (Kind.SEND, tensor, None) if sends else (Kind.RECV, None, tensor)
+        kind, source, target = (Kind.SEND, tensor, None) if sends else (Kind.RECV, None, tensor)
         if not tensor.is_cuda:
-            endpoint.run(*call, 0, _RECEIVER, _SENDER)
+            endpoint.run(kind, source, target, 0, _RECEIVER, _SENDER)
             return
         self._stream = self._stream or torch.cuda.Stream(tensor.device)
         with torch.cuda.stream(self._stream):
-            endpoint.run(*call, 0, _RECEIVER, _SENDER)
+            endpoint.run(kind, source, target, 0, _RECEIVER, _SENDER)
         endpoint.wait()
 
     def _greet(self, endpoint: Endpoint, message: Message) -> None:
