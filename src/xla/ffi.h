@@ -21,11 +21,23 @@ enum {
 /* X(XLA's name, its number, ours). To the library, the 8-bit floats are bytes. */
 #define UM_FFI_DTYPES(X)                                                                           \
     X(PRED, 1, UM_U8)                                                                              \
-    X(S8, 2, UM_I8) X(S16, 3, UM_I16) X(S32, 4, UM_I32) X(S64, 5, UM_I64) X(U8, 6, UM_U8)          \
-        X(U16, 7, UM_U16) X(U32, 8, UM_U32) X(U64, 9, UM_U64) X(F16, 10, UM_F16)                   \
-            X(F32, 11, UM_F32) X(F64, 12, UM_F64) X(C64, 15, UM_C64) X(BF16, 16, UM_BF16)          \
-                X(C128, 18, UM_C128) X(F8E5M2, 19, UM_U8) X(F8E4M3FN, 20, UM_U8)                   \
-                    X(F8E8M0FNU, 33, UM_U8)
+    X(S8, 2, UM_I8)                                                                                \
+    X(S16, 3, UM_I16)                                                                              \
+    X(S32, 4, UM_I32)                                                                              \
+    X(S64, 5, UM_I64)                                                                              \
+    X(U8, 6, UM_U8)                                                                                \
+    X(U16, 7, UM_U16)                                                                              \
+    X(U32, 8, UM_U32)                                                                              \
+    X(U64, 9, UM_U64)                                                                              \
+    X(F16, 10, UM_F16)                                                                             \
+    X(F32, 11, UM_F32)                                                                             \
+    X(F64, 12, UM_F64)                                                                             \
+    X(C64, 15, UM_C64)                                                                             \
+    X(BF16, 16, UM_BF16)                                                                           \
+    X(C128, 18, UM_C128)                                                                           \
+    X(F8E5M2, 19, UM_U8)                                                                           \
+    X(F8E4M3FN, 20, UM_U8)                                                                         \
+    X(F8E8M0FNU, 33, UM_U8)
 
 typedef struct um_ffi_extension {
     size_t struct_size;

@@ -150,7 +150,7 @@ static void restore_promises(arguments *v) {
     const arguments first = valid();
     for (int i = 0; i < UM_COUNT(sizes); i++) {
         const uint32_t *most =
-            (const uint32_t *)((const char *)&first + ((char *)sizes[i] - (char *)v));
+            (const uint32_t *)((const char *)&first + ((uintptr_t)sizes[i] - (uintptr_t)v));
         *sizes[i] = *sizes[i] > *most ? *most : *sizes[i];
     }
     v->layer.gate_up = &v->gate_up;

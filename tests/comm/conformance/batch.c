@@ -79,12 +79,12 @@ static void report_difference(test_rank *self, const batch *calls, int64_t from,
         at++;
     for (int64_t i = at; i < end; i++)
         wrong += self->found[i] != wanted[i];
-    int last = (int)um_min(calls->count, UM_COUNT(calls->calls)) - 1;
+    int last = -1;
     span out = {0, 0};
-    for (; last >= 0; last--) {
-        out = out_span(&calls->calls[last], self->ranks, self->rank);
-        if (at >= out.at && at < out.at + out.bytes)
-            break;
+    for (int i = 0; i < calls->count; i++) {
+        const span own = out_span(&calls->calls[i], self->ranks, self->rank);
+        if (at >= own.at && at < own.at + own.bytes)
+            last = i, out = own;
     }
     if (last >= 0)
         fail(self,
