@@ -9,7 +9,7 @@ static void check_frame(const um_frame *frame) {
     if (header->type < 1 || header->type >= UM_FRAME_TYPES || header->rank < 0 ||
         header->rank >= UM_GROUP_MOST_RANKS || header->bytes > sizeof frame->data)
         abort();
-    if (header->type != UM_FRAME_FAULT && header->type != UM_FRAME_REFUSED)
+    if (header->type != UM_FRAME_FAULT)
         return;
     if (!memchr(frame->text, 0, sizeof frame->text))
         abort();

@@ -96,4 +96,6 @@ set_tests_properties(engines_staged_without_peer_access PROPERTIES FAIL_REGULAR_
                      PASS_REGULAR_EXPRESSION "rank 0 uses staged: .*cannot reach the memory")
 add_engine_test(staged_3 stand_in_comm_conformance --ranks 3 ${staged} --largest 9000000)
 add_engine_test(staged_faults stand_in_comm_engines --ranks 3 ${staged} --filter ${faults},killed)
-add_engine_test(staged_opencl comm_conformance --processes --device opencl:0 --largest 9000000)
+if(NOT UNMOAT_SANITIZE) # as in tests/opencl
+  add_engine_test(staged_opencl comm_conformance --processes --device opencl:0 --largest 9000000)
+endif()

@@ -25,6 +25,8 @@ fi
 launcher=("$(command -v "mpiexec.$flavour")") || skip "there is no mpiexec.$flavour"
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export ASAN_OPTIONS=detect_leaks=0 # MPI's own
+# ASan survives neither UCX's patching of mmap, nor the drivers that hwloc would load.
+export UCX_MEM_EVENTS=no HWLOC_COMPONENTS=-opencl
 if [[ $flavour == openmpi ]]; then
     launcher+=(--oversubscribe --bind-to none --mca pml ob1 --mca osc pt2pt)
     [[ $survivors ]] && launcher+=(--enable-recovery)

@@ -112,8 +112,10 @@ static um_status run(const um_job *base) {
                   .threads = THREADS,
                   .overlaps = true,
                   .args_bytes = sizeof p.args}};
-    UM_SET_BUFFERS(p.launch, a.pointers, a.indices, a.order, a.values, job->x, rows.first_rows,
-                   job->y, carve_carries(job, &carver), rows.copied_values, rows.gathers);
+    /* An empty x is never read, but kernels step into it, which C forbids of a null pointer. */
+    const um_buffer x = job->x.base ? job->x : job->y;
+    UM_SET_BUFFERS(p.launch, a.pointers, a.indices, a.order, a.values, x, rows.first_rows, job->y,
+                   carve_carries(job, &carver), rows.copied_values, rows.gathers);
     return ((const method *)base->variant)->run(&p);
 }
 
