@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "core/spin.h"
+#include "core/waiting.h"
 
 /* Waking a thread takes longer than a small layer, so workers stay awake between layers. */
 enum { AWAKE_NANOSECONDS = 500000, SPINS_PER_YIELD = 256 };

@@ -25,14 +25,8 @@ um_status um_share_failure(um_group *group, um_status status) {
     return um_group_fail(group, "rank %d: %s", um_group_about(group)->rank, cause);
 }
 
-double um_poll_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 void um_poll_pause(double since) {
-    const double waited = um_poll_seconds() - since;
+    const double waited = um_seconds() - since;
     if (waited < 2e-3)
         sched_yield();
     else

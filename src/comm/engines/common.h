@@ -3,6 +3,7 @@
 #define UM_COMM_ENGINES_COMMON_H
 
 #include "comm/engine.h"
+#include "core/waiting.h"
 
 /* A multiple of every dtype's size. */
 enum { UM_WIDEST_ELEMENT = 16 };
@@ -32,7 +33,5 @@ um_status um_share_failure(um_group *group, um_status status);
 /* Passes the time between two polls of a wait that began at `since`: the longer it has lasted, the
  * less CPU it takes. */
 void um_poll_pause(double since);
-
-double um_poll_seconds(void);
 
 #endif

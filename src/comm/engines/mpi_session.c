@@ -34,8 +34,8 @@ bool um_mpi_is_running(void) {
 }
 
 static bool outlasts(int waited_out, double seconds) {
-    for (const double since = um_poll_seconds(); phase == waited_out; um_poll_pause(since))
-        if (um_poll_seconds() - since > seconds)
+    for (const double since = um_seconds(); phase == waited_out; um_poll_pause(since))
+        if (um_seconds() - since > seconds)
             return true;
     return false;
 }

@@ -33,12 +33,12 @@ static int post(const meeting *met, const void *own) {
 
 static um_status meet(const meeting *met, const void *own) {
     int error = post(met, own);
-    const double since = um_poll_seconds();
+    const double since = um_seconds();
     for (int32_t turn = 1; turn <= met->ranks && !error; turn++) {
         const int32_t root = (met->rank + turn) % met->ranks; /* its own is last */
         bool is_done;
         while (!(error = um_mpi_test(&met->requests[root], &is_done)) && !is_done) {
-            if (um_poll_seconds() - since > timeout_seconds)
+            if (um_seconds() - since > timeout_seconds)
                 return um_fail(UM_COMM_FAULT, "rank %d did not join within %g s", root,
                                timeout_seconds);
             um_poll_pause(since);

@@ -54,7 +54,7 @@ static bool has_gone(const um_mpi_engine *mpi, int32_t peer) {
 }
 
 um_status um_mpi_await(um_mpi_engine *mpi, int32_t count, bool is_any_enough) {
-    const double since = um_poll_seconds();
+    const double since = um_seconds();
     double all_present_at = since;
     um_group_wait wait = {0};
     for (;; um_poll_pause(since)) {
@@ -70,7 +70,7 @@ um_status um_mpi_await(um_mpi_engine *mpi, int32_t count, bool is_any_enough) {
         }
         if (!awaited || (is_any_enough && has_advanced))
             return UM_OK;
-        const double now = um_poll_seconds();
+        const double now = um_seconds();
         if (!has_gone(mpi, awaited->peer))
             all_present_at = now;
         if (all_present_at == now || now - all_present_at > SECONDS_IN_FLIGHT)

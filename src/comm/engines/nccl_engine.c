@@ -10,7 +10,7 @@ enum { READY, CONNECTING, GIVING_UP };
 static um_status wait_for_stream(um_engine *engine, void *stream) {
     um_nccl_engine *nccl = (um_nccl_engine *)engine;
     const um_backend_ops *ops = nccl->context->ops;
-    nccl->replay_awaited_since = nccl->has_been_captured ? um_poll_seconds() : 0;
+    nccl->replay_awaited_since = nccl->has_been_captured ? um_seconds() : 0;
     const um_status waited = ops->wait ? ops->wait(nccl->context, stream) : UM_OK;
     nccl->replay_awaited_since = 0;
     UM_TRY(um_group_status(nccl->group));
@@ -72,11 +72,11 @@ typedef struct {
 
 /* Ranks look at NCCL's progress together, so that none waits for one that has failed or died. */
 static um_status await_connection(um_nccl_engine *nccl, ncclResult_t result) {
-    const double since = um_poll_seconds(), timeout = um_group_about(nccl->group)->timeout_seconds;
+    const double since = um_seconds(), timeout = um_group_about(nccl->group)->timeout_seconds;
     for (int worst = CONNECTING; worst == CONNECTING; usleep(5000)) {
         if (result == UM_NCCL_IN_PROGRESS)
             result = um_nccl_state(nccl);
-        const bool has_time = result == UM_NCCL_IN_PROGRESS && um_poll_seconds() - since < timeout;
+        const bool has_time = result == UM_NCCL_IN_PROGRESS && um_seconds() - since < timeout;
         const char own = (char)(!result ? READY : has_time ? CONNECTING : GIVING_UP);
         UM_TRY(um_group_all_gather(nccl->group, &own, nccl->host, 1));
         worst = READY;

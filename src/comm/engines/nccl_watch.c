@@ -22,8 +22,8 @@ ncclResult_t um_nccl_state(um_nccl_engine *nccl) {
 static um_status check(um_nccl_engine *nccl, ncclResult_t result) {
     if (!result || result == UM_NCCL_IN_PROGRESS)
         return UM_OK;
-    const double since = um_poll_seconds();
-    while (um_poll_seconds() - since < SECONDS_FOR_NEWS) {
+    const double since = um_seconds();
+    while (um_seconds() - since < SECONDS_FOR_NEWS) {
         UM_TRY(um_group_status(nccl->group));
         um_poll_pause(since);
     }
@@ -34,7 +34,7 @@ static um_status record(const um_nccl_job *job) {
     um_nccl_engine *nccl = job->nccl;
     if (job->is_captured)
         return UM_OK;
-    for (const double since = um_poll_seconds(); nccl->recorded - nccl->passed == UM_NCCL_EVENTS;
+    for (const double since = um_seconds(); nccl->recorded - nccl->passed == UM_NCCL_EVENTS;
          um_poll_pause(since))
         UM_TRY(um_group_status(nccl->group));
     UM_TRY(nccl->guests->record_event(nccl->events[nccl->recorded % UM_NCCL_EVENTS], job->stream));
@@ -61,7 +61,7 @@ um_status um_nccl_batch(const um_nccl_job *job, ncclResult_t (*post)(const um_nc
     /* A thread of NCCL's connects the ranks and launches. Until it has, the kernel has no place in
      * the stream, and the communicator takes no call. */
     um_group_wait wait = {0};
-    const double since = um_poll_seconds();
+    const double since = um_seconds();
     while (result == UM_NCCL_IN_PROGRESS && (result = um_nccl_state(nccl)) == UM_NCCL_IN_PROGRESS) {
         UM_TRY(um_group_keep_waiting(nccl->group, -1, &wait));
         um_poll_pause(since);
@@ -77,10 +77,10 @@ static um_status look(um_nccl_engine *nccl, double *advanced_at) {
         UM_TRY(nccl->guests->query_event(nccl->events[nccl->passed % UM_NCCL_EVENTS], &has_passed));
         if (!has_passed)
             break;
-        *advanced_at = um_poll_seconds();
+        *advanced_at = um_seconds();
     }
     const double since = nccl->passed % 2 ? *advanced_at : nccl->replay_awaited_since;
-    if (since > 0 && um_poll_seconds() - since > um_group_about(nccl->group)->timeout_seconds)
+    if (since > 0 && um_seconds() - since > um_group_about(nccl->group)->timeout_seconds)
         return um_group_fail_late(nccl->group, -1);
     return um_group_status(nccl->group);
 }
@@ -151,7 +151,7 @@ bool um_nccl_finish(um_nccl_engine *nccl) {
     const bool was_watched = nccl->is_watched;
     if (!was_watched && !nccl->comm)
         return true;
-    double since = um_poll_seconds();
+    double since = um_seconds();
     while (nccl->passed < nccl->recorded && um_group_status(nccl->group) == UM_OK)
         um_poll_pause(since);
     if (was_watched)
@@ -162,8 +162,8 @@ bool um_nccl_finish(um_nccl_engine *nccl) {
         pthread_join(nccl->watcher, NULL);
     if (!nccl->has_ender)
         return false;
-    for (since = um_poll_seconds(); !nccl->has_ended; um_poll_pause(since))
-        if (um_poll_seconds() - since > SECONDS_TO_END) {
+    for (since = um_seconds(); !nccl->has_ended; um_poll_pause(since))
+        if (um_seconds() - since > SECONDS_TO_END) {
             pthread_detach(nccl->ender);
             return false;
         }

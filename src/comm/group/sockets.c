@@ -18,12 +18,6 @@
 
 #include "comm/group/descriptors.h"
 
-double um_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 int um_milliseconds_until(double deadline) {
     return (int)ceil(1e3 * fmin(fmax(deadline - um_seconds(), 0), 60));
 }

@@ -5,8 +5,8 @@
 #include <netinet/in.h>
 
 #include "core/status.h"
+#include "core/waiting.h"
 
-double um_seconds(void);
 /* For poll: at most a minute. */
 int um_milliseconds_until(double deadline);
 /* Whether one of poll's `events` came in time. */

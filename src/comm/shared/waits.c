@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "comm/shared/shared.h"
-#include "core/spin.h"
+#include "core/waiting.h"
 
 enum {
     SPINS = 512,

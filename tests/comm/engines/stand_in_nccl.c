@@ -72,7 +72,7 @@ static bool is_first_in_line(const kernel *k, const message *m) {
 static void run_kernel(void *argument) {
     kernel *k = argument;
     bool has_ended = false;
-    for (const double since = um_poll_seconds(); !has_ended && !k->comm->is_aborted;) {
+    for (const double since = um_seconds(); !has_ended && !k->comm->is_aborted;) {
         has_ended = true;
         for (message *m = k->messages; m < k->messages + k->count; m++)
             has_ended &= is_first_in_line(k, m) && advance(m);

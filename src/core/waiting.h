@@ -1,6 +1,6 @@
-/* For loops that wait without sleeping. */
-#ifndef UM_CORE_SPIN_H
-#define UM_CORE_SPIN_H
+/* For loops that wait: a pause in a spin, and the monotonic clock. */
+#ifndef UM_CORE_WAITING_H
+#define UM_CORE_WAITING_H
 
 #include <time.h>
 
@@ -19,5 +19,7 @@ UM_INLINE int64_t um_nanoseconds(void) {
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
+
+UM_INLINE double um_seconds(void) { return 1e-9 * (double)um_nanoseconds(); }
 
 #endif
