@@ -16,8 +16,8 @@
 
 enum { STREAMS = 2 }; /* of rows, that one token reads at once */
 
-/* Twice the values of the low nibbles, plus the offset. */
-UM_INLINE um_uvec look_up_bytes(um_uvec nibbles) {
+/* Twice the values, plus the offset. */
+UM_INLINE um_uvec doubled_table(void) {
     static const uint8_t weights[16] = {12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0};
     um_uvec table;
     UM_UNROLL
@@ -25,7 +25,7 @@ UM_INLINE um_uvec look_up_bytes(um_uvec nibbles) {
         const uint8_t *word = weights + lane % 4 * 4;
         table[lane] = (uint32_t)(word[0] | word[1] << 8 | word[2] << 16 | word[3] << 24);
     }
-    return shuffle_bytes(table, nibbles & 0x0f0f0f0f);
+    return table;
 }
 
 typedef struct {
@@ -39,7 +39,7 @@ UM_INLINE void sum_blocks(const um_uvec words[SPAN_WORDS], const span *x, int64_
     um_ivec high[UM_FEW_TOKENS], low[UM_FEW_TOKENS];
     UM_UNROLL
     for (int v = 0; v < SPAN_VECTORS; v++) {
-        const um_uvec weights = look_up_bytes(words[v / 2] >> v % 2 * 4);
+        const um_uvec weights = look_up_nibbles(doubled_table(), words[v / 2], v % 2);
         UM_UNROLL
         for (int t = 0; t < tokens; t++) {
             const span *own = x + t * spans;

@@ -35,10 +35,6 @@ UM_INLINE um_uvec byte_table(const um_decoder *weight) {
     return (um_uvec)um_vec_load(bytes);
 }
 
-UM_INLINE um_uvec look_up_nibbles(um_uvec table, um_uvec bytes, int high) {
-    return shuffle_bytes(table, bytes >> high * 4 & 0x0f0f0f0f);
-}
-
 UM_INLINE um_ivec add_bytes(um_ivec sums, um_uvec weights, um_uvec activations, bool wide) {
     return wide ? add_wide_products(sums, weights, activations)
                 : add_products(sums, weights, activations);

@@ -20,12 +20,12 @@ UM_INLINE um_vec load_half(const float *values);
 /* Adds unsigned weights times signed activations to sums of the ISA's own form. Those may wrap,
  * and hold a block whose weights are within 12 of their offset. */
 UM_INLINE um_ivec add_products(um_ivec sums, um_uvec weights, um_uvec activations);
+/* The same for plain sums, and weights of up to 128. */
+UM_INLINE um_ivec add_wide_products(um_ivec sums, um_uvec weights, um_uvec activations);
 UM_INLINE um_ivec negate_sums(um_ivec sums);
 UM_INLINE um_ivec widen_sums(um_ivec sums);
 /* 256 * high + low, for each lane. */
 UM_INLINE um_ivec join_sums(um_ivec high, um_ivec low);
-/* The same for plain sums, and weights of up to 128. */
-UM_INLINE um_ivec add_wide_products(um_ivec sums, um_uvec weights, um_uvec activations);
 
 enum {
     QUARTERS = UM_LANES / 4, /* of 128 bits, in a vector */
@@ -55,6 +55,11 @@ UM_INLINE void load_span(const uint8_t *bytes, um_uvec words[SPAN_WORDS]) {
     words[1] = even_words(odds[0], odds[1]);
     words[2] = odd_words(evens[0], evens[1]);
     words[3] = odd_words(odds[0], odds[1]);
+}
+
+/* `table` has the 16 values in each 128 bits. */
+UM_INLINE um_uvec look_up_nibbles(um_uvec table, um_uvec bytes, int high) {
+    return shuffle_bytes(table, bytes >> high * 4 & 0x0f0f0f0f);
 }
 
 /* Code 0 gives zero, and code 255 infinity. */
