@@ -6,6 +6,7 @@ from typing import Any
 from unmoat._cli.options import (
     add_choices,
     add_command,
+    add_device_option,
     add_device_options,
     add_rounding_option,
     list_of,
@@ -17,11 +18,15 @@ from unmoat._cli.options import (
 _LLAMAS = ("llama-3-8b", "smollm2-135m", "tiny")
 
 
+def _add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="JSON on stdout; tables on stderr")
+
+
 def _add_bench_options(parser: argparse.ArgumentParser, peers: str | None, more: str = "") -> None:
     add_device_options(parser)
     if peers:
         add_choices(parser, "--peers", peers, more, about="none, or ")
-    parser.add_argument("--json", action="store_true", help="JSON on stdout; tables on stderr")
+    _add_json_option(parser)
 
 
 def _add_kernel_options(parser: argparse.ArgumentParser) -> None:
@@ -106,18 +111,18 @@ def _add_sparse_bench(suites: Any) -> None:
     parser.add_argument(
         "--entries", type=positive, help="of SpMV's matrices; the others' scale with it"
     )
-    parser.add_argument("--json", action="store_true", help="JSON on stdout; tables on stderr")
+    _add_json_option(parser)
 
 
 def _add_comm_bench(suites: Any) -> None:
     parser = add_command(suites, "comm", "bench_comm", "time all_reduce and all_gather")
     parser.set_defaults(peers=[], threads=None)
-    parser.add_argument("--device", help="cpu, cuda[:N] or hip[:N] (default: PyTorch's first GPU)")
+    add_device_option(parser)
     add_choices(parser, "--sections", "mpi,gloo,gpu,scratch")
     numbers = list_of(positive)
     parser.add_argument("--ranks", type=numbers, help="N,... (default: 2; on a GPU, 2,4)")
     parser.add_argument("--sizes", type=numbers, help="BYTES,... (default: 8 to 256 MiB)")
-    parser.add_argument("--json", action="store_true", help="JSON on stdout; tables on stderr")
+    _add_json_option(parser)
 
 
 def add_bench(commands: Any) -> None:

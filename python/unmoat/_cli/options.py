@@ -38,8 +38,12 @@ def add_command(commands: Any, name: str, module: str, summary: str) -> argparse
     return parser
 
 
-def add_device_options(parser: argparse.ArgumentParser) -> None:
+def add_device_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="cpu, cuda[:N] or hip[:N] (default: PyTorch's first GPU)")
+
+
+def add_device_options(parser: argparse.ArgumentParser) -> None:
+    add_device_option(parser)
     parser.add_argument("--threads", type=positive, help="CPU threads, for us and for the peers")
 
 
