@@ -19,6 +19,7 @@ set(UNMOAT_PORTABLE_KERNELS
   src/linear/gpu/kernels/linear_portable.c
   src/linear/gpu/kernels/persistent_portable.c
   ${random_kernels}
+  ${decoder_kernels}
   ${dense_kernels}
   ${sparse_kernels})
 set(UNMOAT_MATRIX_KERNELS

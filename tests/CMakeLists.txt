@@ -13,6 +13,7 @@ endfunction()
 
 unmoat_add_test(concurrency)
 unmoat_add_test(conversion_refusals)
+unmoat_add_test(decoder_refusals)
 unmoat_add_test(exact_mean)
 unmoat_add_test(expert_refusals)
 unmoat_add_test(floats)

@@ -5,6 +5,7 @@
 #include "blockwise.h"
 #include "comm.h"
 #include "core.h"
+#include "decoder.h"
 #include "dense.h"
 #include "device.h"
 #include "int8.h"

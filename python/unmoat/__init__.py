@@ -1,6 +1,6 @@
 """Fast 4-bit and sparse kernels for NumPy, PyTorch, CuPy and JAX arrays."""
 
-from unmoat import distributed, int8, random, sparse
+from unmoat import decoder, distributed, int8, random, sparse
 from unmoat._array import Array
 from unmoat._blockwise import dequantize_blockwise, quantize_blockwise
 from unmoat._conversions import cast, swizzle_scales, unswizzle_scales
@@ -23,6 +23,7 @@ __all__ = [
     "cast",
     "corrcoef",
     "cov",
+    "decoder",
     "dequantize",
     "dequantize_blockwise",
     "distributed",

@@ -146,6 +146,22 @@ def random(
 def quantize_stochastic(
     source: _View, q: _Descriptor, non_finite: _View | None, generator: _Generator, /, *call: Any
 ) -> int: ...
+def rms_norm(
+    x: _View, residual: _View | None, weight: _View, epsilon: float, out: _View, /, *call: Any
+) -> int: ...
+def gated_silu(h: _View, out: _View, /, *call: Any) -> int: ...
+def rotate_heads(
+    heads: _View,
+    positions: _View,
+    keys: _View,
+    values: _View,
+    cos: _View,
+    sin: _View,
+    queries: _View,
+    /,
+    *call: Any,
+) -> int: ...
+def decoder_kernel_name(device: _Device, index: int, /) -> str | None: ...
 def covariance(
     x: _View,
     y: _View | None,

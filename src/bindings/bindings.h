@@ -18,6 +18,7 @@ extern PyMethodDef um_py_sparse_algebra_methods[];
 extern PyMethodDef um_py_comm_methods[];
 extern PyMethodDef um_py_comm_call_methods[];
 extern PyMethodDef um_py_random_methods[];
+extern PyMethodDef um_py_decoder_methods[];
 extern PyMethodDef um_py_dense_methods[];
 extern PyMethodDef um_py_xla_methods[];
 extern PyMethodDef um_py_timing_methods[];

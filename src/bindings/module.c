@@ -64,6 +64,7 @@ PyMODINIT_FUNC PyInit__native(void) {
         PyModule_AddFunctions(module, um_py_comm_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_comm_call_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_random_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_decoder_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_dense_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_xla_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_timing_methods) == 0 &&

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/status.h"
 
@@ -95,6 +96,19 @@ um_status um_tensor_check_float(const char *name, const um_tensor *tensor) {
     if (tensor->dtype != UM_F32 && tensor->dtype != UM_F16 && tensor->dtype != UM_BF16)
         return um_fail(UM_INVALID, "%s has dtype %s; it must be f32, f16 or bf16", name,
                        um_dtype_name(tensor->dtype));
+    return UM_OK;
+}
+
+um_status um_tensor_check_like(const char *name, const um_tensor *tensor, const char *other_name,
+                               const um_tensor *other, int32_t ndim, const int64_t *shape) {
+    UM_TRY(um_tensor_check(name, tensor));
+    if (tensor->dtype != other->dtype)
+        return um_fail(UM_INVALID, "%s has dtype %s but %s has dtype %s; they must be the same",
+                       name, um_dtype_name(tensor->dtype), other_name, um_dtype_name(other->dtype));
+    if (tensor->ndim != ndim || memcmp(tensor->shape, shape, (size_t)ndim * sizeof *shape) != 0)
+        return um_fail(UM_INVALID, "%s has shape %s; it must have shape %s", name,
+                       um_shape_describe(tensor->ndim, tensor->shape).text,
+                       um_shape_describe(ndim, shape).text);
     return UM_OK;
 }
 

@@ -21,6 +21,9 @@ um_status um_tensor_check_float(const char *name, const um_tensor *tensor);
 /* The same, and that it holds `count` elements of `dtype`. `why` ends the message. */
 um_status um_tensor_check_holds(const char *name, const um_tensor *tensor, int32_t dtype,
                                 int64_t count, const char *why);
+/* The same, and that it has this shape and the dtype of `other`, which is checked. */
+um_status um_tensor_check_like(const char *name, const um_tensor *tensor, const char *other_name,
+                               const um_tensor *other, int32_t ndim, const int64_t *shape);
 
 UM_INLINE bool um_tensor_present(const um_tensor *tensor) {
     return tensor && (tensor->dtype || tensor->base);

@@ -24,4 +24,18 @@ UM_INLINE float um_group_max(float value, int width, UM_LDS float *scratch) {
     return value;
 }
 
+/* The sum over the block's `threads`, with the same bits in each. The whole block calls it;
+ * `scratch` holds a float a thread, and needs a barrier before its next use. */
+UM_INLINE float um_block_sum(float value, int threads, UM_LDS float *scratch) {
+    UM_UNROLL
+    for (int mask = 1; mask < UM_EXCHANGE_WIDTH; mask *= 2)
+        value += um_exchange(value, mask);
+    scratch[um_thread()] = value;
+    um_barrier();
+    value = 0;
+    for (int i = 0; i < threads; i += UM_EXCHANGE_WIDTH)
+        value += scratch[i];
+    return value;
+}
+
 #endif

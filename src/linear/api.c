@@ -17,20 +17,6 @@ static const um_kernel_tables tables = {um_linear_cpu_kernels, um_linear_gpu_ker
 static const char *in_name(const arguments *given) { return given->backward ? "grad_y" : "x"; }
 static const char *out_name(const arguments *given) { return given->backward ? "grad_x" : "y"; }
 
-static um_status check_like_input(const arguments *given, const char *name, const um_tensor *tensor,
-                                  int32_t ndim, const int64_t *shape) {
-    UM_TRY(um_tensor_check(name, tensor));
-    if (tensor->dtype != given->in->dtype)
-        return um_fail(UM_INVALID, "%s has dtype %s but %s has dtype %s; they must be the same",
-                       name, um_dtype_name(tensor->dtype), in_name(given),
-                       um_dtype_name(given->in->dtype));
-    if (tensor->ndim != ndim || memcmp(tensor->shape, shape, (size_t)ndim * sizeof *shape) != 0)
-        return um_fail(UM_INVALID, "%s has shape %s; it must have shape %s", name,
-                       um_shape_describe(tensor->ndim, tensor->shape).text,
-                       um_shape_describe(ndim, shape).text);
-    return UM_OK;
-}
-
 static um_status check_shapes(const arguments *given) {
     const um_quantized *weight = given->weight;
     const um_tensor *in = given->in;
@@ -48,9 +34,10 @@ static um_status check_shapes(const arguments *given) {
     int64_t out_shape[UM_MAX_DIMS];
     memcpy(out_shape, in->shape, sizeof out_shape);
     out_shape[in->ndim - 1] = weight->shape[given->backward ? 1 : 0];
-    UM_TRY(check_like_input(given, out_name(given), given->out, in->ndim, out_shape));
+    UM_TRY(
+        um_tensor_check_like(out_name(given), given->out, in_name(given), in, in->ndim, out_shape));
     if (um_tensor_present(given->bias))
-        UM_TRY(check_like_input(given, "bias", given->bias, 1, weight->shape));
+        UM_TRY(um_tensor_check_like("bias", given->bias, in_name(given), in, 1, weight->shape));
     return UM_OK;
 }
 

@@ -5,6 +5,7 @@ add_library(unmoat_conformance OBJECT
   cast.c
   conformance.c
   covariance.c
+  decoder.c
   dequantize.c
   grouped_cases.c
   int8.c

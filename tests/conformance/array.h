@@ -8,7 +8,7 @@
 /* A zeroed one is absent. */
 typedef struct {
     int32_t dtype, ndim;
-    int64_t shape[3], count;
+    int64_t shape[4], count;
     void *values;
 } host_array;
 

@@ -93,6 +93,7 @@ int um_conformance_main(int argc, char **argv) {
     test_route(&suite);
     test_grouped_linear(&suite);
     test_moe(&suite);
+    test_decoder(&suite);
     test_sparse_check(&suite);
     test_sparse_structure(&suite);
     test_sparse_scale(&suite);

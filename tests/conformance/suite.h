@@ -90,6 +90,7 @@ void test_int8_linear(test_suite *suite);
 void test_route(test_suite *suite);
 void test_grouped_linear(test_suite *suite);
 void test_moe(test_suite *suite);
+void test_decoder(test_suite *suite);
 void test_sparse_check(test_suite *suite);
 void test_sparse_structure(test_suite *suite);
 void test_sparse_scale(test_suite *suite);

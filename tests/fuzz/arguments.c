@@ -21,6 +21,8 @@ typedef struct {
     um_optimizer optimizer;
     um_optimizer_state state;
     um_int8_rows int8;
+    um_rotary_cache cache;
+    um_tensor heads, positions, halves;
     int64_t option;
 } arguments;
 
@@ -60,10 +62,15 @@ static arguments valid(void) {
     v.optimizer = (um_optimizer){sizeof v.optimizer, .step = 1, .rule = UM_LION};
     v.state = (um_optimizer_state){sizeof v.state, 0, {v.bytes}, {v.scale}, .maps = {v.map}};
     v.int8 = (um_int8_rows){sizeof v.int8, 0, TENSOR(UM_I8, 64, 64), v.bias};
+    const um_tensor keys = TENSOR(UM_F32, 3, 2, 64, 4);
+    v.cache = (um_rotary_cache){sizeof v.cache, 0, keys, keys, v.gammas, v.gammas};
+    v.heads = TENSOR(UM_F32, 3, 64, 6, 4);
+    v.positions = TENSOR(UM_I64, 64);
+    v.halves = TENSOR(UM_F32, 64, 32);
     return v;
 }
 
-enum { OPERATIONS = 26 };
+enum { OPERATIONS = 29 };
 
 static um_status plan_one(int operation, arguments *v, um_plan *p) {
     const um_scalar one = {1, 0};
@@ -121,6 +128,12 @@ static um_status plan_one(int operation, arguments *v, um_plan *p) {
         return um_sparse_add_analyze_plan(&v->a, &v->a, flags, &v->analysis, NULL, p);
     case 24:
         return um_sparse_product_analyze_plan(&v->a, &v->a, NULL, &v->analysis, NULL, p);
+    case 25:
+        return um_rms_norm_plan(&v->x, &v->square, &v->bias, (float)v->option, &v->y, NULL, p);
+    case 26:
+        return um_gated_silu_plan(&v->x, &v->halves, NULL, p);
+    case 27:
+        return um_rotate_heads_plan(&v->heads, &v->positions, &v->cache, &v->cache.values, NULL, p);
     default:
         return um_sparse_solve_plan(one, &v->a, &v->bias, &v->vector, flags, NULL, NULL, NULL, p);
     }
@@ -146,7 +159,8 @@ static void restore_promises(arguments *v) {
     uint32_t *sizes[] = {
         &v->matrix.size, &v->gate_up.size,   &v->down.size,      &v->layer.size,
         &v->a.size,      &v->analysis.size,  &v->generator.size, &v->distribution.size,
-        &v->sample.size, &v->optimizer.size, &v->state.size,     &v->int8.size};
+        &v->sample.size, &v->optimizer.size, &v->state.size,     &v->int8.size,
+        &v->cache.size};
     const arguments first = valid();
     for (int i = 0; i < UM_COUNT(sizes); i++) {
         const uint32_t *most =

@@ -47,6 +47,13 @@ def test_int8(device):
     assert sums[:, -1].tolist() == [-6 * TAIL] * 2
 
 
+def test_decoder(device):
+    h = torch.zeros(COUNT // TAIL, TAIL, dtype=torch.bfloat16, device=device)
+    weight = h[-1].normal_().clone()
+    assert same_bits(um.decoder.gated_silu(h)[-1], um.decoder.gated_silu(weight))
+    assert same_bits(um.decoder.rms_norm(h, weight)[-1], um.decoder.rms_norm(weight, weight))
+
+
 def test_optim(device):
     def step(count):
         parameter = torch.nn.Parameter(torch.zeros(count, dtype=torch.bfloat16, device=device))

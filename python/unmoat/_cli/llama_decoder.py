@@ -1,7 +1,7 @@
-"""A static decoder for Llama and its likes, in a third of transformers' launches.
+"""A static decoder for Llama and its likes, in eight launches to a block.
 
-With 4-bit weights those launches would be most of a step. Projections that share an input are one
-product, and grouped heads attend as rows of one query, so keys are never repeated.
+With 4-bit weights, transformers' many launches would be most of a step. Projections that share an
+input are one product, and grouped heads attend as rows of one query, so keys are never repeated.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from torch.nn import functional
 import unmoat as um
 from unmoat._cli.decoding import StaticDecoder
 from unmoat._formats import NESTED_BLOCK
+from unmoat.decoder import RotaryCache, gated_silu, rms_norm, rotate_heads
 from unmoat.torch import Linear4bit
 
 
@@ -51,38 +52,39 @@ def _as_one(*layers: Any) -> Callable[[Tensor], Tensor]:
     return lambda x: torch.cat([layer(x) for layer in layers], -1)
 
 
-def _normalise(norm: Any, x: Tensor) -> Tensor:
-    return functional.rms_norm(x, norm.weight.shape, norm.weight, norm.variance_epsilon)
+def _normalise(norm: Any, x: Tensor, residual: Tensor) -> Tensor:
+    out: Tensor = rms_norm(x, norm.weight, norm.variance_epsilon, residual=residual)
+    return out
 
 
 class _Block:
-    def __init__(self, layer: Any, config: Any, batch: int, length: int) -> None:
+    def __init__(self, layer: Any, key_heads: int, batch: int, cos: Tensor, sin: Tensor) -> None:
         attention, mlp = layer.self_attn, layer.mlp
-        self._layer, self._heads = layer, config.num_attention_heads
+        self._layer = layer
         self._project = _as_one(attention.q_proj, attention.k_proj, attention.v_proj)
         self._gate_and_up = _as_one(mlp.gate_proj, mlp.up_proj)
-        shape = batch, 2 * config.num_key_value_heads, length, attention.head_dim
-        self._cache = layer.input_layernorm.weight.new_zeros(shape)  # keys, then values
+        shape = 2, batch, key_heads, len(cos), attention.head_dim
+        keys, values = layer.input_layernorm.weight.new_zeros(shape)
+        self._cache = RotaryCache(keys, values, cos, sin)
+        # As sequences of one head each, so that attention leaves its result in the heads' order.
+        self._sequences = keys.flatten(0, 1)[:, None], values.flatten(0, 1)[:, None]
 
-    def _attend(self, x: Tensor, turns: Tensor, mask: Tensor, positions: Tensor) -> Tensor:
-        (batch, tokens, _), width = x.shape, self._cache.shape[-1]
-        heads = self._project(x).view(batch, tokens, -1, width)
-        heads = torch.addcmul(heads * turns[0], heads.roll(width // 2, -1), turns[1]).transpose(
-            1, 2
-        )
-        self._cache.index_copy_(2, positions, heads[:, self._heads :])
-        keys, values = self._cache.chunk(2, 1)
-        queries = heads[:, : self._heads].reshape(batch, keys.shape[1], -1, width)
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, mask)
-        grouped: Tensor = mixed.unflatten(2, (-1, tokens))
-        return grouped.permute(0, 3, 1, 2, 4).flatten(2)
+    def _attend(self, x: Tensor, mask: Tensor, positions: Tensor) -> Tensor:
+        (batch, tokens, _), (keys, values) = x.shape, self._sequences
+        heads = self._project(x).view(batch, tokens, -1, keys.shape[-1])
+        queries = rotate_heads(heads, positions, self._cache)
+        rows = queries.view(len(keys), 1, -1, keys.shape[-1])
+        mixed = functional.scaled_dot_product_attention(rows, keys, values, mask)
+        return mixed.reshape(queries.shape).transpose(1, 2).flatten(2)
 
-    def __call__(self, x: Tensor, *context: Tensor) -> Tensor:
+    def __call__(self, update: Tensor, residual: Tensor, mask: Tensor, positions: Tensor) -> Tensor:
+        """Takes what the block before has yet to add to the residual, and returns its own."""
         layer = self._layer
-        x = x + layer.self_attn.o_proj(self._attend(_normalise(layer.input_layernorm, x), *context))
-        gate, up = self._gate_and_up(_normalise(layer.post_attention_layernorm, x)).chunk(2, -1)
-        y: Tensor = x + layer.mlp.down_proj(functional.silu(gate) * up)
-        return y
+        x = _normalise(layer.input_layernorm, update, residual)
+        update = layer.self_attn.o_proj(self._attend(x, mask, positions))
+        x = _normalise(layer.post_attention_layernorm, update, residual)
+        update = layer.mlp.down_proj(gated_silu(self._gate_and_up(x)))
+        return update
 
 
 class LlamaDecoder(StaticDecoder):
@@ -91,6 +93,7 @@ class LlamaDecoder(StaticDecoder):
         config = model.config
         return (
             config.model_type in ("llama", "mistral", "qwen2")
+            and model.dtype != torch.float64
             and config.hidden_act == "silu"
             and not getattr(config, "sliding_window", None)
             # The others change their angles as the text grows.
@@ -98,24 +101,18 @@ class LlamaDecoder(StaticDecoder):
         )
 
     def _prepare(self, batch: int) -> None:
-        body, config = self._model.model, self._model.config
-        self._blocks = [_Block(layer, config, batch, len(self._slots)) for layer in body.layers]
-        cos, sin = body.rotary_emb(body.norm.weight, self._slots[None])
-        sin[..., : sin.shape[-1] // 2] *= -1
-        self._turns = torch.cat([cos, sin])[:, :, None]
-        # Values turn by no angle, so that a token's heads stay one dense array.
-        self._no_turn = cos.new_tensor([1, 0]).view(2, 1, 1, 1)
-        turning = config.num_attention_heads + config.num_key_value_heads
-        heads = torch.arange(turning + config.num_key_value_heads, device=cos.device)
-        self._turning = heads[:, None] < turning
+        body, key_heads = self._model.model, self._model.config.num_key_value_heads
+        both_halves = body.rotary_emb(body.norm.weight.float(), self._slots[None])
+        cos, sin = (part[0].chunk(2, -1)[0].contiguous() for part in both_halves)
+        self._blocks = [_Block(layer, key_heads, batch, cos, sin) for layer in body.layers]
 
     def logits(self, tokens: Tensor) -> Tensor:
         body, config = self._model.model, self._model.config
-        turns = torch.where(self._turning, self._turns[:, self._positions], self._no_turn)
         group = config.num_attention_heads // config.num_key_value_heads
         mask = self._mask(1, None).repeat(1, 1, group, 1)
-        x = body.embed_tokens(tokens)
+        update = body.embed_tokens(tokens)
+        residual = torch.zeros_like(update)
         for block in self._blocks:
-            x = block(x, turns, mask, self._positions)
-        logits: Tensor = self._model.lm_head(_normalise(body.norm, x[:, -1:]))
+            update = block(update, residual, mask, self._positions)
+        logits: Tensor = self._model.lm_head(_normalise(body.norm, update, residual)[:, -1:])
         return logits
