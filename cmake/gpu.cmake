@@ -105,6 +105,7 @@ target_sources(unmoat_objects PRIVATE
   src/int8/gpu/product.c
   src/linear/gpu/divide.c
   src/linear/gpu/hopper.c
+  src/linear/gpu/hopper_items.c
   src/linear/gpu/hopper_list.c
   src/linear/gpu/hopper_narrow.c
   src/linear/gpu/matrix.c

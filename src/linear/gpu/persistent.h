@@ -30,6 +30,9 @@ typedef struct {
     um_buffer bias, tiles; /* may be NULL */
 } um_listed_product;
 
+UM_INLINE int64_t um_outputs_of(const um_listed_product *p) { return p->backward ? p->k : p->n; }
+UM_INLINE int64_t um_depth_of(const um_listed_product *p) { return p->backward ? p->n : p->k; }
+
 /* fits and step_order see no buffers. A backward product takes its steps in order. */
 typedef struct {
     bool (*fits)(const um_listed_product *product);          /* NULL for always */

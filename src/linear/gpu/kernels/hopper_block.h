@@ -91,6 +91,25 @@ UM_INLINE uint32_t um_hopper_decode(const um_hopper_block *h, uint32_t word, uin
                                um_ptx_dp4a(word, pick, (uint32_t)own_copy));
 }
 
+/* With the activations in their own order, wgmma needs byte t of every word from lane t of a quad.
+ */
+UM_INLINE uint32_t um_hopper_own_pick(int lane) {
+    return (uint32_t)um_keep((int)(128u << lane % 4 * 8));
+}
+
+/* For each register of a slice's four wgmma, the word that has its byte. A lane has two rows. */
+UM_INLINE void um_hopper_load_words(const uint8_t *codes, const int *rows, int slice,
+                                    uint32_t *words) {
+    UM_UNROLL
+    for (int i = 0; i < 4; i++) {
+        const int piece = i / 2, row = i % 2;
+        const um_u32x4 four = *(const um_u32x4 *)(codes + (rows[row] ^ (slice * 2 + piece) * 16));
+        UM_UNROLL
+        for (int j = 0; j < 4; j++)
+            words[piece * 8 + j * 2 + row] = four.at[j];
+    }
+}
+
 /* Where in shared memory a multiplying lane starts to read. */
 typedef struct {
     int table;

@@ -10,7 +10,7 @@ typedef struct {
     int dtype;
     bool by_bits;
     int wave_tiles;
-    bool backward;
+    bool wide, backward;
 
     const um_list_args *args;
     um_packed_view weight;
@@ -33,7 +33,7 @@ UM_INLINE int um_list_depth(const um_list_block *b) {
 
 /* A scale is staged for every 32 steps along k, or for NVFP4 every 16. */
 UM_INLINE bool um_list_scales_are_fine(const um_list_block *b) {
-    return !b->by_bits && b->args->weight.block_shift < 5;
+    return !b->by_bits && !b->wide && b->args->weight.block_shift < 5;
 }
 UM_INLINE int um_list_span_depth(const um_list_block *b) {
     return UM_LIST_SPAN_COLUMNS * (um_list_scales_are_fine(b) ? 16 : 32);
@@ -64,6 +64,11 @@ UM_INLINE int um_list_end_step(const um_list_block *b, const um_list_item *item)
     return um_min(um_list_first_step(b, item) + b->args->split_steps, um_list_depth(b));
 }
 
+UM_INLINE int um_list_item_width_index(const um_list_block *b, const um_list_item *item) {
+    const bool is_padded = b->wide && item->tokens < UM_LIST_WIDE_LEAST_TOKENS;
+    return um_list_width_index(is_padded ? UM_LIST_WIDE_LEAST_TOKENS : item->tokens);
+}
+
 /* The next item is read ahead, so that no role waits for the list. */
 typedef struct {
     uint32_t index, count;
@@ -71,7 +76,7 @@ typedef struct {
 } um_list_walk;
 
 /* Past the list's end it gives garbage, from within the list's room. */
-UM_INLINE um_list_item um_list_item_at(const um_list_block *b, uint32_t index) {
+UM_INLINE um_list_item um_list_whole_item_at(const um_list_block *b, uint32_t index) {
     const um_list_args *args = b->args;
     const uint32_t part = index / (uint32_t)args->output_blocks;
     const int tile = um_min((int)(part / (uint32_t)args->splits), args->most_tiles - 1);
@@ -88,11 +93,25 @@ UM_INLINE um_list_item um_list_item_at(const um_list_block *b, uint32_t index) {
     return item;
 }
 
+UM_INLINE um_list_item um_list_item_at(const um_list_block *b, uint32_t index) {
+    const uint32_t whole = (uint32_t)b->args->whole_items;
+    const bool is_half = b->wide && index >= whole;
+    um_list_item item = um_list_whole_item_at(b, is_half ? whole + (index - whole) / 2 : index);
+    if (is_half) {
+        const int in_first = (item.tokens + 1) / 2, is_second = (int)((index - whole) % 2);
+        item.first_token += is_second ? in_first : 0;
+        item.tokens = is_second ? item.tokens - in_first : in_first;
+    }
+    return item;
+}
+
 UM_INLINE um_list_walk um_list_walk_of(const um_list_block *b) {
     um_list_walk walk;
     walk.index = (uint32_t)um_block();
     walk.count = (uint32_t)((b->tiles ? b->tiles->list_length : b->args->most_tiles) *
                             b->args->output_blocks * b->args->splits);
+    if (b->wide)
+        walk.count += walk.count - (uint32_t)b->args->whole_items;
     walk.next = um_list_item_at(b, walk.index);
     return walk;
 }

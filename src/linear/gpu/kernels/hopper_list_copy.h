@@ -14,7 +14,7 @@ UM_INLINE uint64_t *um_list_claim(um_list_barriers *ring, um_ring_place place, i
 /* The activations of one stage. Slices that lie wholly past the end are left out. */
 UM_INLINE void um_list_copy_tokens(const um_list_block *b, const um_list_item *item, int step,
                                    um_ring_place *place) {
-    const int index = um_list_width_index(item->tokens), width = um_list_width(index);
+    const int index = um_list_item_width_index(b, item), width = um_list_width(index);
     const int slice_bytes = width * UM_HOPPER_ROW_BYTES;
     const int end = um_min(step + UM_HOPPER_DEPTH, um_list_depth(b));
     UM_NO_UNROLL

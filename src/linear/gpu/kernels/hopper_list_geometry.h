@@ -5,8 +5,11 @@
 #include "linear/gpu/kernels/hopper_geometry.h"
 #include "linear/gpu/kernels/tile_list.h"
 
-/* A tile is multiplied at the narrowest of 16, 32, 48, 64 and 128 tokens that holds it. */
-#define UM_LIST_WIDTHS 5
+/* A tile is multiplied at the narrowest of 16, 32, 48, 64 and 128 tokens that holds it, or by a
+ * wide variant of 64, 128, 192 and 256. */
+#define UM_LIST_WIDTHS 7
+#define UM_LIST_WIDE_LEAST_TOKENS 64
+#define UM_LIST_WIDE_MOST_TOKENS 256
 #define UM_LIST_LEAST_TOKENS 16
 #define UM_LIST_TABLE_BYTES (256 * 32 * 4)
 /* A span has this many scales of each of a block's rows. */
@@ -23,6 +26,7 @@ typedef struct {
         split_steps; /* each split of the depth leaves its sums in an array of its own */
     int32_t output_blocks;
     int32_t most_tiles, tile_tokens;
+    int32_t whole_items; /* a wide variant cuts each of the rest in two, to fill its last round */
     int32_t code_stages, token_slots, slot_bytes;
 } um_list_args;
 
@@ -58,10 +62,10 @@ UM_INLINE int um_list_rings_at(bool by_bits, int wave_tiles) {
 }
 
 UM_INLINE int um_list_width_index(int tokens) {
-    return tokens > 64 ? UM_LIST_WIDTHS - 1 : (tokens - 1) >> 4;
+    return tokens > 64 ? 3 + ((tokens - 1) >> 6) : (tokens - 1) >> 4;
 }
 UM_INLINE int um_list_width(int index) {
-    return index == UM_LIST_WIDTHS - 1 ? UM_LIST_MOST_TOKENS : (index + 1) * UM_LIST_LEAST_TOKENS;
+    return index > 3 ? (index - 2) * 64 : (index + 1) * UM_LIST_LEAST_TOKENS;
 }
 
 /* A slot of activations holds as many slices of a stage as fit, so narrow tiles look far ahead. */
@@ -69,16 +73,18 @@ UM_INLINE int um_list_slot_slices(int tokens) {
     return tokens <= 32 ? UM_HOPPER_STAGE_SLICES : tokens <= 64 ? 2 : 1;
 }
 
-/* Every entry point: name, dtype, whether it decodes by bits, wave tiles, and backward. */
+/* Every entry point: name, dtype, whether it decodes by bits, wave tiles, wide, and backward. */
 #define UM_LIST_VARIANTS(X)                                                                        \
-    X(um_listed_hopper_f16_r128, F16, false, 1, false)                                             \
-    X(um_listed_hopper_f16_r256, F16, false, 2, false)                                             \
-    X(um_listed_hopper_f16_backward, F16, false, 2, true)                                          \
-    X(um_listed_hopper_bf16_r128, BF16, false, 1, false)                                           \
-    X(um_listed_hopper_bf16_r256, BF16, false, 2, false)                                           \
-    X(um_listed_hopper_bf16_backward, BF16, false, 2, true)                                        \
-    X(um_listed_hopper_mx_bf16_r128, BF16, true, 1, false)                                         \
-    X(um_listed_hopper_mx_bf16_r256, BF16, true, 2, false)                                         \
-    X(um_listed_hopper_mx_bf16_backward, BF16, true, 2, true)
+    X(um_listed_hopper_f16_r128, F16, false, 1, false, false)                                      \
+    X(um_listed_hopper_f16_r256, F16, false, 2, false, false)                                      \
+    X(um_listed_hopper_f16_backward, F16, false, 2, false, true)                                   \
+    X(um_listed_hopper_bf16_r128, BF16, false, 1, false, false)                                    \
+    X(um_listed_hopper_bf16_r256, BF16, false, 2, false, false)                                    \
+    X(um_listed_hopper_bf16_backward, BF16, false, 2, false, true)                                 \
+    X(um_listed_hopper_f16_wide, F16, false, 1, true, false)                                       \
+    X(um_listed_hopper_bf16_wide, BF16, false, 1, true, false)                                     \
+    X(um_listed_hopper_mx_bf16_r128, BF16, true, 1, false, false)                                  \
+    X(um_listed_hopper_mx_bf16_r256, BF16, true, 2, false, false)                                  \
+    X(um_listed_hopper_mx_bf16_backward, BF16, true, 2, false, true)
 
 #endif

@@ -13,8 +13,10 @@ typedef struct {
 } um_list_state;
 
 typedef struct {
-    float at[2][UM_LIST_MOST_TOKENS / 2];
+    float at[UM_LIST_WIDE_MOST_TOKENS / 2];
 } um_list_sums;
+
+UM_INLINE int um_list_first_sum(int tile) { return tile * (UM_LIST_MOST_TOKENS / 2); }
 
 UM_INLINE void um_list_release_tokens(const um_list_block *b, um_list_state *state) {
     um_hopper_release(&um_list_shared_of(b)->tokens.free[state->held_slot], b->lane);
@@ -40,7 +42,7 @@ UM_INLINE void um_list_release_codes(const um_list_block *b, um_list_state *stat
 UM_INLINE void um_list_await_sums(const um_list_block *b, int width, um_list_sums *sums) {
     UM_UNROLL
     for (int tile = 0; tile < b->wave_tiles; tile++)
-        um_ptx_wgmma_wait(0, sums->at[tile], width / 2);
+        um_ptx_wgmma_wait(0, sums->at + um_list_first_sum(tile), width / 2);
 }
 
 /* A turn is one slice of one tile, and four wgmma. It is decoded while the one before multiplies.
@@ -103,8 +105,8 @@ UM_INLINE void um_list_add_stage(const um_list_block *b, um_list_state *state, i
             um_list_decode_turn(b, state, scales, (turn + 1) / tiles, (turn + 1) % tiles, next);
         if (turn % slot_turns == 0)
             tokens = um_list_acquire_tokens(b, state);
-        um_list_start_products(b, width, sums->at[turn % tiles], weights[turn % 2], tokens,
-                               turn % slot_turns / tiles);
+        um_list_start_products(b, width, sums->at + um_list_first_sum(turn % tiles),
+                               weights[turn % 2], tokens, turn % slot_turns / tiles);
     }
     um_list_release_codes(b, state);
     if (!is_last) {
@@ -133,7 +135,8 @@ UM_INLINE void um_list_add_stage_slowly(const um_list_block *b, um_list_state *s
         for (int tile = 0; tile < b->wave_tiles; tile++) {
             um_list_decode_turn(b, state, scales, slice, tile, &decoded);
             um_list_scale_turn(b, &decoded, b->by_bits, weights[tile]);
-            um_list_start_products(b, width, sums->at[tile], weights[tile], tokens, 0);
+            um_list_start_products(b, width, sums->at + um_list_first_sum(tile), weights[tile],
+                                   tokens, 0);
         }
         um_list_await_sums(b, width, sums);
         if ((slice + 1) % slot_slices == 0 || (slice + 1) * 64 >= steps)
@@ -193,7 +196,7 @@ UM_INLINE void um_list_store(const um_list_block *b, const um_list_item *item, i
         UM_UNROLL
         for (int i = 0; i < width / 4; i++) {
             const int token = i / 2 * 8 + i % 2;
-            const float *own = &sums->at[tile][i / 2 * 4 + i % 2];
+            const float *own = &sums->at[um_list_first_sum(tile) + i / 2 * 4 + i % 2];
             const float low = (swapped ? own[2] : own[0]) + um_unpack(b->dtype, biases[tile], 0);
             const float high = (swapped ? own[0] : own[2]) + um_unpack(b->dtype, biases[tile], 1);
             if (token < tokens)
@@ -205,7 +208,7 @@ UM_INLINE void um_list_store(const um_list_block *b, const um_list_item *item, i
 
 UM_INLINE void um_list_multiply_item(const um_list_block *b, um_list_state *state,
                                      const um_list_item *item, int width) {
-    um_list_sums sums = {{{0}}};
+    um_list_sums sums = {{0}};
     uint32_t biases[2];
     UM_UNROLL
     for (int tile = 0; tile < b->wave_tiles; tile++)
@@ -216,7 +219,7 @@ UM_INLINE void um_list_multiply_item(const um_list_block *b, um_list_state *stat
         um_list_add_span(b, state, width, um_min(left, um_list_span_depth(b)), &sums);
     if (b->args->ending.kind == UM_ENDS_IN_F32)
         um_list_store(b, item, width, UM_ENDS_IN_F32, biases, &sums);
-    else if (b->backward || b->args->ending.kind == UM_ENDS_ROUNDED)
+    else if (b->backward || b->wide || b->args->ending.kind == UM_ENDS_ROUNDED)
         um_list_store(b, item, width, UM_ENDS_ROUNDED, biases, &sums);
     else
         um_list_store(b, item, width, UM_ENDS_ACTIVATED, biases, &sums);
@@ -228,17 +231,21 @@ UM_INLINE void um_list_multiply(const um_list_block *b) {
     walk.count = (uint32_t)um_uniform((int)walk.count);
     while (walk.index < walk.count) {
         const um_list_item item = um_list_take(b, &walk);
-        const int index = um_uniform(um_list_width_index(item.tokens));
-        if (index == 0)
+        const int width = um_list_width(um_uniform(um_list_item_width_index(b, &item)));
+        if (!b->wide && width == 16)
             um_list_multiply_item(b, &state, &item, 16);
-        else if (index == 1)
+        else if (!b->wide && width == 32)
             um_list_multiply_item(b, &state, &item, 32);
-        else if (index == 2)
+        else if (!b->wide && width == 48)
             um_list_multiply_item(b, &state, &item, 48);
-        else if (index == 3)
+        else if (width == 64)
             um_list_multiply_item(b, &state, &item, 64);
-        else
+        else if (!b->wide || width == 128)
             um_list_multiply_item(b, &state, &item, 128);
+        else if (width == 192)
+            um_list_multiply_item(b, &state, &item, 192);
+        else
+            um_list_multiply_item(b, &state, &item, 256);
     }
 }
 

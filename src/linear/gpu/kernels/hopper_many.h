@@ -17,7 +17,7 @@ UM_INLINE um_hopper_reader um_hopper_many_reader(const um_hopper_block *h) {
     reader.table = um_keep(lane * 4);
     reader.codes = um_keep(um_hopper_activation_bytes(h->b.g.tokens) + um_hopper_swizzle(row, 0));
     reader.scales = um_keep(row * um_hopper_scale_stride(h));
-    reader.pick = (uint32_t)um_keep((int)(128u << lane % 4 * 8));
+    reader.pick = um_hopper_own_pick(lane);
     return reader;
 }
 

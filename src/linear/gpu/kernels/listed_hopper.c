@@ -5,7 +5,11 @@
  * they run ahead into the next item while the last is stored.
  *
  * A byte of codes is decoded by a lookup, or for MXFP4 in bf16 by moving its bits, which leaves
- * shared memory to wgmma. Needs f16 or bf16, k % 32 == 0 and an even n, or backward n % 8 == 0. */
+ * shared memory to wgmma. A *wide* variant uses each decoded weight for up to 256 tokens, and so
+ * has time to pick its codes in the activations' own order. It serves forward products with no
+ * list.
+ *
+ * Needs f16 or bf16, k % 32 == 0 and an even n, or backward n % 8 == 0. */
 #include "linear/gpu/kernels/hopper_list_copy.h"
 #include "linear/gpu/kernels/hopper_list_multiply.h"
 #include "linear/gpu/kernels/hopper_list_scales.h"
@@ -30,8 +34,10 @@ UM_INLINE void set_up_barriers(const um_list_block *b) {
     um_ptx_publish_mbarriers();
 }
 
-/* With two tiles, the sums alone take 128 registers, so the loading waves lend theirs. */
+/* With two tiles or a wide one, the sums alone take 128 registers, so the loading waves lend
+ * theirs. */
 UM_INLINE void run_roles(const um_list_block *b) {
+    const bool borrows = b->wave_tiles > 1 || b->wide;
     if (b->wave == UM_HOPPER_WAVES)
         set_up_barriers(b);
     else if (b->wave < UM_HOPPER_WAVES && !b->by_bits)
@@ -39,11 +45,11 @@ UM_INLINE void run_roles(const um_list_block *b) {
     um_barrier();
     um_wait_for_inputs();
     if (b->wave < UM_HOPPER_WAVES) {
-        if (b->wave_tiles > 1)
+        if (borrows)
             um_ptx_borrow_registers();
         um_list_multiply(b);
     } else {
-        if (b->wave_tiles > 1)
+        if (borrows)
             um_ptx_lend_registers();
         if (b->wave > UM_HOPPER_WAVES)
             um_list_load_scales(b, um_thread() - (UM_HOPPER_WAVES + 1) * 32);
@@ -52,22 +58,15 @@ UM_INLINE void run_roles(const um_list_block *b) {
     }
 }
 
-#define ENTRY(name, dtype, by_bits, wave_tiles, backward)                                          \
+#define ENTRY(name, dtype, by_bits, wave_tiles, wide, backward)                                    \
     UM_KERNEL(UM_HOPPER_THREADS, 1)                                                                \
     name(UM_PACKED_BUFFERS, UM_BUFFER(const uint8_t, bias), UM_BUFFER(uint8_t, out),               \
          UM_BUFFER(const um_token_tile, tiles), UM_MAPPED_ARGS(um_list_args)) {                    \
-        const um_list_block b = {UM_KERNEL_##dtype,                                                \
-                                 by_bits,                                                          \
-                                 wave_tiles,                                                       \
-                                 backward,                                                         \
-                                 UM_GIVEN_ARGS,                                                    \
-                                 UM_PACKED_VIEW,                                                   \
-                                 UM_AT(bias),                                                      \
-                                 UM_AT(out),                                                       \
-                                 UM_AT(tiles),                                                     \
-                                 UM_GIVEN_SHARED,                                                  \
-                                 um_uniform(um_thread() / 32),                                     \
-                                 um_thread() % 32};                                                \
+        const um_list_block b = {                                                                  \
+            UM_KERNEL_##dtype, by_bits,       wave_tiles,      wide,                               \
+            backward,          UM_GIVEN_ARGS, UM_PACKED_VIEW,  UM_AT(bias),                        \
+            UM_AT(out),        UM_AT(tiles),  UM_GIVEN_SHARED, um_uniform(um_thread() / 32),       \
+            um_thread() % 32};                                                                     \
         run_roles(&b);                                                                             \
     }
 UM_LIST_VARIANTS(ENTRY)
