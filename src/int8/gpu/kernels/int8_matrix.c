@@ -28,6 +28,14 @@ UM_INLINE void load_weights(const um_int8_product_args *args, const UM_GLOBAL ui
     }
 }
 
+/* A line to a thread. Memory is idle while the kernel before encodes the activations. */
+UM_INLINE void prefetch_weights(const um_int8_product_args *args, const UM_GLOBAL uint8_t *weights,
+                                int64_t first_row) {
+    const int64_t row = first_row + um_thread() / 16 % 16, step = (int64_t)(um_thread() % 16) * 128;
+    if (row < args->n && step < args->padded_k)
+        um_prefetch(weights + row * args->padded_k + step);
+}
+
 UM_INLINE void load_tokens(const um_int8_product_args *args, const UM_GLOBAL uint8_t *codes,
                            int64_t first_token, int64_t first_step, um_u32x4 *words) {
     um_tile_fetch_tokens(words, um_thread() % UM_WAVE, codes, args->padded_k, first_token,
@@ -45,6 +53,7 @@ um_int8_matrix_few(UM_INT8_BUFFERS) {
     const int tokens = (int)um_min64(args->m - first_token, UM_INT8_FEW_TOKENS);
     const int lane = um_thread() % UM_WAVE, wave = um_wave();
     uint32_t sums[FEW_TILES][UM_TILE_SUMS] = {{0}};
+    prefetch_weights(args, io.b, first_row);
     um_wait_for_inputs();
     if (um_thread() < 16 && first_row + um_thread() < args->n)
         um_int8_prefetch_ending(args, &io, first_row + um_thread());
