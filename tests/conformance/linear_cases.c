@@ -188,7 +188,7 @@ static const linear_case layer_cases[] = {
 };
 
 /* Matrix kernels come in these numbers of tokens, and are tried at each one and just under it. */
-static const int64_t token_tiles[] = {8, 16, 32, 64, 128};
+static const int64_t token_tiles[] = {8, 16, 32, 64, 128, 24, 48};
 
 static const struct {
     int64_t n, k;

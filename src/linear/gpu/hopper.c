@@ -7,6 +7,9 @@
 
 /* A longer ring is no faster, and its first loads hold up the scales'. */
 enum { RING_STAGES = 6 };
+/* Enough to keep memory busy. More would queue ahead of the blocks that start last, which then end
+ * last too. */
+enum { CODE_BYTES_ON_THEIR_WAY = 40 << 10 };
 
 typedef struct {
     const char *function;
@@ -52,6 +55,17 @@ static int32_t ring_stages(int tokens, const um_hopper_args *args) {
     return (int32_t)um_min(fitting, um_max(RING_STAGES, (int64_t)2 * stride)) / stride * stride;
 }
 
+static void lay_out_ring(int tokens, um_hopper_args *args) {
+    const int64_t rows = args->matrix.block_rows;
+    const int64_t ahead = um_ceil_div(CODE_BYTES_ON_THEIR_WAY, rows * UM_HOPPER_ROW_BYTES);
+    args->stages = ring_stages(tokens, args);
+    args->stages_on_their_way = ahead < args->stages ? (int32_t)ahead : INT32_MAX;
+    const int end =
+        (int)sizeof(um_hopper_shared) + args->stages * um_hopper_stage_bytes(tokens, (int)rows);
+    const int sums = um_matrix_sums_bytes(um_hopper_geometry_of(tokens, args->row_shift));
+    args->sums_at = end + sums <= UM_TARGET_SHARED_BYTES(UM_TARGET_SM90) ? end : 0;
+}
+
 static um_status map_operands(const um_linear_job *job, int tokens, um_hopper_args *args) {
     const um_context *context = job->job.context;
     /* The copy engine is slow to fill in rows that do not exist. */
@@ -73,7 +87,7 @@ um_status um_linear_hopper_run(const um_job *base) {
     const um_block_model model = block_model(chosen->tokens);
     um_hopper_args args = {.matrix = um_divide_product(job, &model)};
     args.row_shift = args.matrix.block_rows > 64;
-    args.stages = ring_stages(chosen->tokens, &args);
+    lay_out_ring(chosen->tokens, &args);
     UM_TRY(map_operands(job, chosen->tokens, &args));
     um_launch launch = {
         .module = "linear_hopper",

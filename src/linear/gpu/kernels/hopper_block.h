@@ -17,7 +17,9 @@
 enum {
     UM_HOPPER_MULTIPLIERS_READY = 1,
     UM_HOPPER_SCALE_LOADERS_READY = 2,
-    UM_HOPPER_SUMS_SHARED = 3
+    UM_HOPPER_RING_DONE = 3,
+    UM_HOPPER_SUMS_SHARED = 4,
+    UM_HOPPER_REGISTERS_RETURNED = 5
 };
 
 typedef struct {
@@ -32,14 +34,7 @@ typedef struct {
 UM_INLINE um_hopper_block um_hopper_block_of(int tokens, int dtype, int group,
                                              const um_hopper_args *args, um_matrix_operands io) {
     const int shift = um_hopper_row_wave_shift(tokens, args->row_shift);
-    um_matrix_geometry g = {0};
-    g.tokens = tokens;
-    g.threads = UM_HOPPER_THREADS;
-    g.row_waves = 1 << shift;
-    g.wave_tiles = um_hopper_is_few(tokens) ? 4 : 1;
-    g.depth_waves = UM_HOPPER_WAVES >> shift;
-    g.table_copies = 32;
-
+    const um_matrix_geometry g = um_hopper_geometry_of(tokens, args->row_shift);
     um_hopper_block h;
     h.b = um_matrix_block_of(g, dtype, group, &args->matrix, io);
     h.args = args;

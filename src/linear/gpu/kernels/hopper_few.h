@@ -1,11 +1,11 @@
-/* A turn of the Hopper kernel for up to 16 tokens, on mma. A wave holds the activations in
+/* A turn of the Hopper kernel for up to 24 tokens, on mma. A wave holds the activations in
  * registers and uses them for four tiles of rows, which spares shared memory, the bottleneck. */
 #ifndef UM_LINEAR_HOPPER_FEW_H
 #define UM_LINEAR_HOPPER_FEW_H
 
 #include "linear/gpu/kernels/hopper_block.h"
 
-enum { UM_FEW_TILES = 4, UM_FEW_TOKEN_TILES = 2, UM_FEW_SLICES = 2 };
+enum { UM_FEW_TILES = 4, UM_FEW_TOKEN_TILES = 3, UM_FEW_SLICES = 2 };
 
 UM_INLINE um_hopper_reader um_hopper_few_reader(const um_hopper_block *h) {
     const int lane = h->b.lane, row = um_matrix_tile_row(&h->b, 0);
@@ -23,6 +23,22 @@ typedef struct {
     um_u32x4 at[UM_FEW_TOKEN_TILES][2];
 } um_few_activations;
 
+/* With three tiles of tokens, MXFP4's weights take their scales in fewer steps than its sums. In
+ * bf16 that is exact. */
+UM_INLINE void um_hopper_add_scaled_tile(const um_hopper_block *h, um_matrix_sums *sums, int tile,
+                                         um_u32x4 *weights, const uint32_t *row_scales,
+                                         const um_few_activations *x) {
+    UM_UNROLL
+    for (int i = 0; i < 16; i++)
+        weights[i / 4].at[i % 4] =
+            um_ptx_multiply_pairs(UM_KERNEL_BF16, weights[i / 4].at[i % 4],
+                                  um_ptx_repeat_half(row_scales[i / 4 % 2], i / 8));
+    UM_UNROLL
+    for (int i = 0; i < h->b.g.tokens / 4; i++)
+        um_tile_multiply(UM_KERNEL_BF16, sums->at[tile][i / 2], weights + i % 2 * 2,
+                         &x->at[i / 2][i % 2]);
+}
+
 /* One slice of 16 rows. */
 UM_INLINE void um_hopper_add_tile(const um_hopper_block *h, const um_hopper_reader *reader,
                                   um_matrix_sums *sums, int tile, const uint32_t *codes,
@@ -33,6 +49,10 @@ UM_INLINE void um_hopper_add_tile(const um_hopper_block *h, const um_hopper_read
         weights[i / 4].at[i % 4] =
             um_hopper_decode(h, codes[i / 4], 128u << i % 4 * 8, reader->table);
     const bool paired = um_hopper_is_mxfp4(h);
+    if (paired && h->b.g.tokens > 16) {
+        um_hopper_add_scaled_tile(h, sums, tile, weights, row_scales, x);
+        return;
+    }
     UM_UNROLL
     for (int t = 0; t < h->b.g.tokens / 8; t++) {
         float parts[2][4] = {{0}};
@@ -51,6 +71,12 @@ UM_INLINE void um_hopper_add_tiles(const um_hopper_block *h, const um_hopper_rea
                                    um_matrix_sums *sums, int tiles, const uint8_t *stage,
                                    int first_slice, const float *scales) {
     const int tokens = h->b.g.tokens, tile_rows = h->b.g.row_waves * 16;
+    um_u32x2 both_slices[UM_FEW_TILES][2]; /* the scales of a lane's two rows */
+    UM_UNROLL
+    for (int i = 0; i < 2 * tiles; i++)
+        both_slices[i / 2][i % 2] =
+            *(const um_u32x2 *)(scales + reader->scales +
+                                (i / 2 * tile_rows + i % 2 * 8) * um_hopper_scale_stride(h));
     UM_UNROLL
     for (int s = 0; s < UM_FEW_SLICES; s++) {
         const int slice = first_slice + s;
@@ -67,13 +93,7 @@ UM_INLINE void um_hopper_add_tiles(const um_hopper_block *h, const um_hopper_rea
                                     (reader->tokens ^ i % 2 * 64));
         UM_UNROLL
         for (int tile = 0; tile < tiles; tile++) {
-            uint32_t row_scales[2];
-            UM_UNROLL
-            for (int r = 0; r < 2; r++) /* one load serves both slices */
-                row_scales[r] =
-                    ((const um_u32x2 *)(scales + reader->scales +
-                                        (tile * tile_rows + r * 8) * um_hopper_scale_stride(h)))
-                        ->at[s];
+            const uint32_t row_scales[2] = {both_slices[tile][0].at[s], both_slices[tile][1].at[s]};
             um_hopper_add_tile(h, reader, sums, tile, codes[tile], row_scales, &x);
         }
     }

@@ -26,7 +26,8 @@ typedef struct {
     um_tile_map codes, activations;
     um_matrix_args matrix;
     int32_t row_shift;
-    int32_t stages;
+    int32_t stages, stages_on_their_way;
+    int32_t sums_at;          /* past the ring; or 0, where they wait to take the place of it all */
     int32_t stage_copy_bytes; /* less than the stage, if there are fewer tokens than it holds */
 } um_hopper_args;
 
@@ -40,7 +41,7 @@ typedef struct __attribute__((aligned(1024))) {
 } um_hopper_shared;
 
 /* Few tokens go to mma, with four tiles of rows to a wave. More go to wgmma, with one. */
-UM_INLINE bool um_hopper_is_few(int tokens) { return tokens <= 16; }
+UM_INLINE bool um_hopper_is_few(int tokens) { return tokens <= 24; }
 
 /* The slices that a wave takes in one turn. */
 UM_INLINE int um_hopper_turn_slices(int tokens) { return um_hopper_is_few(tokens) ? 2 : 4; }
@@ -56,6 +57,18 @@ UM_INLINE int um_hopper_turn_stride(int tokens, int row_shift) {
            um_hopper_turn_slices(tokens);
 }
 
+UM_INLINE um_matrix_geometry um_hopper_geometry_of(int tokens, int row_shift) {
+    const int shift = um_hopper_row_wave_shift(tokens, row_shift);
+    um_matrix_geometry g = {0};
+    g.tokens = tokens;
+    g.threads = UM_HOPPER_THREADS;
+    g.row_waves = 1 << shift;
+    g.wave_tiles = um_hopper_is_few(tokens) ? 4 : 1;
+    g.depth_waves = UM_HOPPER_WAVES >> shift;
+    g.table_copies = 32;
+    return g;
+}
+
 UM_INLINE int um_hopper_activation_bytes(int tokens) { return tokens * UM_HOPPER_DEPTH * 2; }
 
 UM_INLINE int um_hopper_stage_bytes(int tokens, int block_rows) {
@@ -69,15 +82,21 @@ UM_INLINE int um_hopper_stage_bytes(int tokens, int block_rows) {
     X(um_linear_q4_hopper_m8_bf16, 8, BF16, 64)                                                    \
     X(um_linear_q4_hopper_m16_f16, 16, F16, 64)                                                    \
     X(um_linear_q4_hopper_m16_bf16, 16, BF16, 64)                                                  \
+    X(um_linear_q4_hopper_m24_f16, 24, F16, 64)                                                    \
+    X(um_linear_q4_hopper_m24_bf16, 24, BF16, 64)                                                  \
     X(um_linear_q4_hopper_m32_f16, 32, F16, 64)                                                    \
     X(um_linear_q4_hopper_m32_bf16, 32, BF16, 64)                                                  \
+    X(um_linear_q4_hopper_m48_f16, 48, F16, 64)                                                    \
+    X(um_linear_q4_hopper_m48_bf16, 48, BF16, 64)                                                  \
     X(um_linear_q4_hopper_m64_f16, 64, F16, 64)                                                    \
     X(um_linear_q4_hopper_m64_bf16, 64, BF16, 64)                                                  \
     X(um_linear_mx_hopper_m8_f16, 8, F16, 32)                                                      \
     X(um_linear_mx_hopper_m8_bf16, 8, BF16, 32)                                                    \
     X(um_linear_mx_hopper_m16_f16, 16, F16, 32)                                                    \
     X(um_linear_mx_hopper_m16_bf16, 16, BF16, 32)                                                  \
+    X(um_linear_mx_hopper_m24_bf16, 24, BF16, 32)                                                  \
     X(um_linear_mx_hopper_m32_bf16, 32, BF16, 32)                                                  \
+    X(um_linear_mx_hopper_m48_bf16, 48, BF16, 32)                                                  \
     X(um_linear_mx_hopper_m64_bf16, 64, BF16, 32)
 
 #endif

@@ -40,12 +40,16 @@ UM_INLINE void um_hopper_copy_stages(const um_hopper_block *h) {
     if (!drives)
         return;
 
-    int slot = 0, parity = 1;
+    um_ring_place next = {0, 0}, oldest = {0, 0};
     UM_NO_UNROLL
-    for (int step = h->b.first_step; step < end; step += UM_HOPPER_DEPTH) {
-        uint8_t *stage = h->ring + slot * h->stage_bytes;
-        uint64_t *full = &h->shared->stage_full[slot];
-        um_ptx_mbarrier_wait(&h->shared->stage_free[slot], parity);
+    for (int step = h->b.first_step, started = 0; step < end; step += UM_HOPPER_DEPTH, started++) {
+        uint8_t *stage = h->ring + next.slot * h->stage_bytes;
+        uint64_t *full = &h->shared->stage_full[next.slot];
+        um_ptx_mbarrier_wait(&h->shared->stage_free[next.slot], next.parity ^ 1);
+        if (started >= args->stages_on_their_way) {
+            um_ptx_mbarrier_wait(&h->shared->stage_full[oldest.slot], oldest.parity);
+            um_ring_advance(&oldest, args->stages);
+        }
         um_ptx_mbarrier_expect(full, args->stage_copy_bytes);
         um_ptx_copy_box(stage + um_hopper_activation_bytes(h->b.g.tokens), &args->codes, step >> 1,
                         row, full);
@@ -53,10 +57,7 @@ UM_INLINE void um_hopper_copy_stages(const um_hopper_block *h) {
         for (int slice = 0; slice < UM_HOPPER_STAGE_SLICES; slice++)
             um_ptx_copy_box(stage + slice * h->b.g.tokens * UM_HOPPER_ROW_BYTES, &args->activations,
                             step * 2 + slice * UM_HOPPER_ROW_BYTES, (int)h->b.first_token, full);
-        if (++slot == args->stages) {
-            slot = 0;
-            parity ^= 1;
-        }
+        um_ring_advance(&next, args->stages);
     }
 }
 

@@ -1,4 +1,4 @@
-/* A turn of the Hopper kernel for 32 or 64 tokens, on wgmma: the weights come from registers, and
+/* A turn of the Hopper kernel for 32 to 64 tokens, on wgmma: the weights come from registers, and
  * the activations straight from shared memory.
  *
  * That fixes the order along k. Lane t of a quad needs byte t of every word, so the quad loads

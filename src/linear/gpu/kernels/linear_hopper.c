@@ -45,27 +45,52 @@ UM_INLINE void multiply_stages(const um_hopper_block *h, um_matrix_sums *sums) {
     }
 }
 
+/* Where the sums have room of their own, a wave that is done need not wait for the others. */
+UM_INLINE void multiply_and_share(const um_hopper_block *h, const um_matrix_block *finishing) {
+    um_matrix_sums sums = {{{{0}}}};
+    um_matrix_fill_table(&h->b);
+    um_ptx_partial_barrier(UM_HOPPER_MULTIPLIERS_READY, UM_HOPPER_WAVES * 32 + 32);
+    um_wait_for_inputs();
+    multiply_stages(h, &sums);
+    um_ptx_converge();
+    if (!h->args->sums_at)
+        um_ptx_partial_barrier(UM_HOPPER_RING_DONE, UM_HOPPER_WAVES * 32);
+    um_matrix_spill_sums(finishing, &sums, um_hopper_is_few(h->b.g.tokens));
+}
+
 UM_INLINE void multiply(int tokens, int dtype, int group, const um_hopper_args *args,
                         um_matrix_operands io) {
     const um_hopper_block h = um_hopper_block_of(tokens, dtype, group, args, io);
-    um_matrix_sums sums = {{{{0}}}};
-    if (h.wave == UM_HOPPER_WAVES) {
-        um_hopper_copy_stages(&h);
-    } else if (h.wave > UM_HOPPER_WAVES) {
-        um_hopper_load_scales(&h, um_thread() - (UM_HOPPER_WAVES + 1) * 32);
+    const bool borrows = tokens == 24 && !um_hopper_is_mxfp4(&h); /* or it would spill */
+    um_matrix_block finishing = h.b;
+    finishing.io.shared += args->sums_at;
+    if (h.wave < UM_HOPPER_WAVES) {
+        if (borrows)
+            um_ptx_borrow_registers();
+        multiply_and_share(&h, &finishing);
+        if (borrows) {
+            um_ptx_return_registers();
+            um_ptx_partial_arrive(UM_HOPPER_REGISTERS_RETURNED, UM_HOPPER_THREADS);
+        }
     } else {
-        um_matrix_fill_table(&h.b);
-        um_ptx_partial_barrier(UM_HOPPER_MULTIPLIERS_READY, UM_HOPPER_WAVES * 32 + 32);
-        um_wait_for_inputs();
-        multiply_stages(&h, &sums);
+        if (borrows)
+            um_ptx_lend_registers();
+        if (h.wave == UM_HOPPER_WAVES)
+            um_hopper_copy_stages(&h);
+        else
+            um_hopper_load_scales(&h, um_thread() - (UM_HOPPER_WAVES + 1) * 32);
+        um_ptx_converge();
+        if (borrows) { /* any sooner, it might take them before they are borrowed */
+            um_ptx_partial_barrier(UM_HOPPER_REGISTERS_RETURNED, UM_HOPPER_THREADS);
+            um_ptx_reclaim_registers();
+        }
     }
-    um_ptx_converge();
-    um_matrix_share_sums(&h.b, &sums, um_hopper_is_few(tokens));
+    um_barrier();
     /* The hardware needs no second barrier. But after wgmma, compute-sanitizer's racecheck (CUDA
      * 13.0) reports a race across the one above, which would bury any real one. */
     if (!um_hopper_is_few(tokens))
         um_ptx_partial_barrier(UM_HOPPER_SUMS_SHARED, UM_HOPPER_THREADS);
-    um_matrix_finish(&h.b);
+    um_matrix_finish(&finishing);
 }
 
 #define ENTRY(name, tokens, dtype, group)                                                          \

@@ -15,6 +15,7 @@ UM_INLINE UM_LDS float *um_matrix_sum_at(const um_matrix_block *b, int wave, int
            (wave * b->g.tokens + token) * um_matrix_sum_stride(b->g) + row;
 }
 
+/* `interleaved` says that the columns of the sums took their tokens by um_matrix_interleave. */
 UM_INLINE void um_matrix_spill_sums(const um_matrix_block *b, const um_matrix_sums *sums,
                                     bool interleaved) {
     UM_UNROLL
@@ -109,12 +110,10 @@ UM_INLINE void um_matrix_finish_cluster(const um_matrix_block *b, int quads) {
 }
 #endif
 
-/* `interleaved` says that the columns of the sums took their tokens by um_matrix_interleave. */
-UM_INLINE void um_matrix_share_sums(const um_matrix_block *b, const um_matrix_sums *sums,
-                                    bool interleaved) {
+UM_INLINE void um_matrix_share_sums(const um_matrix_block *b, const um_matrix_sums *sums) {
     um_barrier();
     if (um_matrix_multiplies(b))
-        um_matrix_spill_sums(b, sums, interleaved);
+        um_matrix_spill_sums(b, sums, false);
     um_barrier();
 }
 

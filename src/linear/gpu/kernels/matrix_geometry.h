@@ -97,9 +97,13 @@ UM_INLINE int um_matrix_stage_bytes(um_matrix_geometry g) {
     return um_matrix_codes_bytes(g) + g.tokens * um_matrix_token_bytes(g);
 }
 
+UM_INLINE int um_matrix_sums_bytes(um_matrix_geometry g) {
+    return g.depth_waves * g.tokens * um_matrix_sum_stride(g) * 4;
+}
+
 UM_INLINE int um_matrix_shared_bytes(um_matrix_geometry g) {
     int pipeline = um_matrix_ring_at(g) + g.stages * um_matrix_stage_bytes(g);
-    int sums = g.depth_waves * g.tokens * um_matrix_sum_stride(g) * 4;
+    int sums = um_matrix_sums_bytes(g);
     return pipeline > sums ? pipeline : sums;
 }
 

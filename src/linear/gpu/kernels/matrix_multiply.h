@@ -199,7 +199,7 @@ UM_INLINE void um_matrix_multiply(um_matrix_geometry g, int dtype, int group,
         um_matrix_stream(&b, true, false, &sums);
     else
         um_matrix_stream(&b, false, true, &sums);
-    um_matrix_share_sums(&b, &sums, false);
+    um_matrix_share_sums(&b, &sums);
     um_matrix_finish(&b);
 }
 
