@@ -34,10 +34,28 @@ UM_INLINE void set_up_barriers(const um_list_block *b) {
     um_ptx_publish_mbarriers();
 }
 
+/* With no list, the first item is known while the kernel before still drains. */
+UM_INLINE void prefetch_first_item(const um_list_block *b, int thread) {
+    const um_packed_args *weight = &b->args->weight;
+    const um_list_item item = um_list_item_at(b, (uint32_t)um_block());
+    const int step = um_list_first_step(b, &item), row = item.first_output + thread;
+    if (thread == 0)
+        um_ptx_prefetch_box(&b->args->codes, step >> 1, row);
+    if (row >= b->args->n || weight->grid.layout != UM_KERNEL_SCALES_PLAIN)
+        return;
+    const int64_t scale = ((int64_t)row * b->args->k + step) >> weight->block_shift;
+    const bool is_byte = um_format_is_microscaled(weight->format) || b->weight.nested_scales;
+    um_prefetch(b->weight.scales + scale * (is_byte ? 1 : 4));
+    if (b->weight.nested_scales)
+        um_prefetch(b->weight.nested_scales + (scale >> 8));
+}
+
 /* With two tiles or a wide one, the sums alone take 128 registers, so the loading waves lend
  * theirs. */
 UM_INLINE void run_roles(const um_list_block *b) {
     const bool borrows = b->wave_tiles > 1 || b->wide;
+    if (b->wide && b->wave >= UM_HOPPER_WAVES)
+        prefetch_first_item(b, um_thread() - UM_HOPPER_WAVES * 32);
     if (b->wave == UM_HOPPER_WAVES)
         set_up_barriers(b);
     else if (b->wave < UM_HOPPER_WAVES && !b->by_bits)
