@@ -142,6 +142,7 @@ static const linear_case long_cases[] = {
     {UM_BF16, 1, 260, 4352, MXFP4(PLAIN), .pattern = LINEAR_SPREAD_SCALES},
     {UM_F16, 13, 70, 2368, MXFP4(PLAIN), .bias = true, .pattern = LINEAR_EXACT},
     {UM_BF16, 9, 40, 768, MXFP4(PLAIN), .pattern = LINEAR_NAN_SCALES},
+    {UM_BF16, 21, 260, 3072, MXFP4(PLAIN), .pattern = LINEAR_SPREAD_SCALES},
     {UM_BF16, 29, 140, 2304, MXFP4(PLAIN), .pattern = LINEAR_SPREAD_SCALES},
     {UM_BF16, 50, 37, 320, MXFP4(PLAIN), .bias = true, .pattern = LINEAR_NAN_SCALES},
     {UM_BF16, 20, 40, 256, MXFP4(PLAIN), .pattern = LINEAR_TINY_SCALES},
@@ -160,6 +161,10 @@ static const linear_case layer_cases[] = {
     {UM_BF16, 16, 4096, 14336, {UM_NF4, 64, NESTED}, .bias = false},
     {UM_F16, 4, 4096, 4096, {UM_NF4, 64, PLAIN}, .bias = true},
     {UM_BF16, 8, 1024, 4096, {UM_FP4, 64, NESTED}, .bias = true},
+    {UM_F16, 24, 6144, 4096, {UM_NF4, 64, NESTED}, .bias = true},
+    {UM_BF16, 17, 1200, 18944, {UM_FP4, 64, PLAIN}, .pattern = LINEAR_EXACT},
+    {UM_BF16, 19, 80000, 256, {UM_NF4, 64, PLAIN}, .bias = true},
+    {UM_BF16, 23, 9000, 2112, MXFP4(PLAIN), .pattern = LINEAR_NAN_SCALES},
     {UM_BF16, 32, 6144, 4096, {UM_NF4, 64, PLAIN}, .bias = false},
     {UM_F16, 64, 2880, 2880, {UM_NF4, 32, NESTED}, .bias = true},
     {UM_BF16, 128, 4096, 4096, {UM_FP4, 64, PLAIN}, .pattern = LINEAR_EXACT},
@@ -188,7 +193,7 @@ static const linear_case layer_cases[] = {
 };
 
 /* Matrix kernels come in these numbers of tokens, and are tried at each one and just under it. */
-static const int64_t token_tiles[] = {8, 16, 32, 64, 128, 24, 48};
+static const int64_t token_tiles[] = {8, 16, 32, 64, 128, 48};
 
 static const struct {
     int64_t n, k;

@@ -19,12 +19,22 @@ typedef struct {
 #define ROW(name, tokens, dtype, group) {#name, tokens, UM_##dtype, group},
 static const variant variants[] = {UM_HOPPER_VARIANTS(ROW)};
 
-/* The narrowest that holds the tokens, or NULL. */
+/* With fewer weights to a unit, 24 tokens are done sooner by the variant for 32. */
+enum { LEAST_UNIT_WEIGHTS_FOR_24 = 128 << 10 };
+
+/* Blocks share the tokens evenly. */
+static int32_t block_tokens(const um_linear_job *job) {
+    return (int32_t)um_ceil_div(job->m, um_max(um_ceil_div(job->m, UM_MATRIX_MAX_TOKENS), 1));
+}
+
+/* The narrowest that holds a block's tokens, or NULL. */
 static const variant *choose_variant(const um_linear_job *job) {
     const int32_t group = job->weight.format == UM_MXFP4 ? 32 : 64;
+    const bool is_long =
+        job->weight.count / job->job.context->info.units >= LEAST_UNIT_WEIGHTS_FOR_24;
     for (const variant *row = variants; row < variants + UM_COUNT(variants); row++)
-        if (row->tokens >= um_min(job->m, UM_MATRIX_MAX_TOKENS) && row->dtype == job->dtype &&
-            row->group == group)
+        if (row->tokens >= block_tokens(job) && row->dtype == job->dtype && row->group == group &&
+            (row->tokens != 24 || is_long))
             return row;
     return NULL;
 }
@@ -66,17 +76,15 @@ static void lay_out_ring(int tokens, um_hopper_args *args) {
     args->sums_at = end + sums <= UM_TARGET_SHARED_BYTES(UM_TARGET_SM90) ? end : 0;
 }
 
-static um_status map_operands(const um_linear_job *job, int tokens, um_hopper_args *args) {
+static um_status map_operands(const um_linear_job *job, um_hopper_args *args) {
     const um_context *context = job->job.context;
-    /* The copy engine is slow to fill in rows that do not exist. */
-    const int32_t box_tokens = (int32_t)um_min(tokens, job->m);
     const um_tiled_array codes = {.buffer = job->weight.data,
                                   .rows = job->n,
                                   .row_bytes = job->k / 2,
                                   .box_rows = args->matrix.block_rows};
     const um_tiled_array activations = {
-        .buffer = job->in, .rows = job->m, .row_bytes = job->k * 2, .box_rows = box_tokens};
-    args->stage_copy_bytes = um_hopper_stage_bytes(box_tokens, args->matrix.block_rows);
+        .buffer = job->in, .rows = job->m, .row_bytes = job->k * 2, .box_rows = args->block_tokens};
+    args->stage_copy_bytes = um_hopper_stage_bytes(args->block_tokens, args->matrix.block_rows);
     UM_TRY(context->ops->map_tiles(context, &codes, &args->codes));
     return context->ops->map_tiles(context, &activations, &args->activations);
 }
@@ -85,10 +93,11 @@ um_status um_linear_hopper_run(const um_job *base) {
     const um_linear_job *job = um_as_linear(base);
     const variant *chosen = choose_variant(job);
     const um_block_model model = block_model(chosen->tokens);
-    um_hopper_args args = {.matrix = um_divide_product(job, &model)};
+    um_hopper_args args = {.matrix = um_divide_product(job, &model),
+                           .block_tokens = block_tokens(job)};
     args.row_shift = args.matrix.block_rows > 64;
     lay_out_ring(chosen->tokens, &args);
-    UM_TRY(map_operands(job, chosen->tokens, &args));
+    UM_TRY(map_operands(job, &args));
     um_launch launch = {
         .module = "linear_hopper",
         .function = chosen->function,

@@ -31,7 +31,7 @@ static double item_time(const um_listed_product *p, um_item_shape shape, int64_t
     const double slice = shape.wide
                              ? fmax(135 + 2.1 * tokens, 320)
                              : (175 + 1.75 * tokens) * (shape.wave_tiles > 1 ? 1.85 : 1) *
-                                   (um_decodes_by_bits(p) ? 0.9 : 1) * (p->backward ? 1.05 : 1);
+                                   (um_decodes_by_bits(p) ? 0.92 : 1) * (p->backward ? 1.05 : 1);
     return slice * (double)um_split_steps(p, shape.splits) / 64 + (p->backward ? 5000 : 1000) +
            8 * tokens * shape.wave_tiles;
 }

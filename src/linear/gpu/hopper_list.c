@@ -66,7 +66,7 @@ static um_status map_operands(const um_listed_product *p, const variant *chosen,
                                   .box_rows = um_list_block_outputs(chosen->wave_tiles)};
     um_tiled_array activations = {.buffer = p->in, .rows = p->m, .row_bytes = um_depth_of(p) * 2};
     for (int i = 0; i <= um_list_width_index(args->tile_tokens); i++) {
-        activations.box_rows = um_list_width(i);
+        activations.box_rows = (int32_t)um_min(um_list_width(i), p->m);
         UM_TRY(context->ops->map_tiles(context, &activations, &args->activations[i]));
     }
     return context->ops->map_tiles(context, &codes, &args->codes);

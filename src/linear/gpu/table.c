@@ -27,8 +27,9 @@ static bool hopper_suits(const um_job *base) {
     if (job->weight.format == UM_MXFP4 && job->m > HOPPER_MATRIX_MOST_TOKENS &&
         job->weight.count > HOPPER_MOST_MXFP4_WEIGHTS)
         return false;
-    return job->m <= HOPPER_MOST_TOKENS || (job->m <= HOPPER_SMALL_MOST_TOKENS &&
-                                            job->m * job->weight.count <= HOPPER_MOST_PRODUCTS);
+    return job->m <= HOPPER_MOST_TOKENS ||
+           (job->m <= HOPPER_SMALL_MOST_TOKENS &&
+            um_round_up(job->m, 32) * job->weight.count <= HOPPER_MOST_PRODUCTS);
 }
 
 static bool matrix_suits(const um_job *job) {

@@ -37,6 +37,12 @@ UM_INLINE um_hopper_block um_hopper_block_of(int tokens, int dtype, int group,
     const um_matrix_geometry g = um_hopper_geometry_of(tokens, args->row_shift);
     um_hopper_block h;
     h.b = um_matrix_block_of(g, dtype, group, &args->matrix, io);
+    /* The copy engine is slow to fill in rows that do not exist. So the last block may repeat a few
+     * tokens of the one before, and store the same results. */
+    const int64_t even_start =
+        (int64_t)((uint32_t)h.b.first_token / (uint32_t)tokens) * args->block_tokens;
+    h.b.first_token = um_min64(even_start, args->matrix.m - args->block_tokens);
+    h.b.tokens = args->block_tokens;
     h.args = args;
     h.shared = (um_hopper_shared *)io.shared;
     h.ring = io.shared + sizeof(um_hopper_shared);

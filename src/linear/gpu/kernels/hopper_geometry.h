@@ -25,7 +25,7 @@
 typedef struct {
     um_tile_map codes, activations;
     um_matrix_args matrix;
-    int32_t row_shift;
+    int32_t row_shift, block_tokens;
     int32_t stages, stages_on_their_way;
     int32_t sums_at;          /* past the ring; or 0, where they wait to take the place of it all */
     int32_t stage_copy_bytes; /* less than the stage, if there are fewer tokens than it holds */

@@ -69,6 +69,16 @@ UM_INLINE int um_list_item_width_index(const um_list_block *b, const um_list_ite
     return um_list_width_index(is_padded ? UM_LIST_WIDE_LEAST_TOKENS : item->tokens);
 }
 
+/* The copy engine is slow to fill in rows that do not exist, so it copies no more than there are,
+ * and with no list starts early enough to end among them. */
+UM_INLINE int um_list_copied_tokens(const um_list_block *b, int width) {
+    return um_min(width, b->args->m);
+}
+UM_INLINE int um_list_first_copied(const um_list_block *b, const um_list_item *item, int width) {
+    return b->tiles ? item->first_token
+                    : um_min(item->first_token, b->args->m - um_list_copied_tokens(b, width));
+}
+
 /* The next item is read ahead, so that no role waits for the list. */
 typedef struct {
     uint32_t index, count;

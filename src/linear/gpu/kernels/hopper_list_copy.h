@@ -16,15 +16,18 @@ UM_INLINE void um_list_copy_tokens(const um_list_block *b, const um_list_item *i
                                    um_ring_place *place) {
     const int index = um_list_item_width_index(b, item), width = um_list_width(index);
     const int slice_bytes = width * UM_HOPPER_ROW_BYTES;
+    const int copied_bytes = um_list_copied_tokens(b, width) * UM_HOPPER_ROW_BYTES;
+    const int first_token = um_list_first_copied(b, item, width);
     const int end = um_min(step + UM_HOPPER_DEPTH, um_list_depth(b));
     UM_NO_UNROLL
     while (step < end) {
         const int slices = um_min((end - step + 63) >> 6, um_list_slot_slices(width));
-        uint64_t *full = um_list_claim(&um_list_shared_of(b)->tokens, *place, slices * slice_bytes);
+        uint64_t *full =
+            um_list_claim(&um_list_shared_of(b)->tokens, *place, slices * copied_bytes);
         UM_NO_UNROLL
         for (int slice = 0; slice < slices; slice++, step += 64)
             um_ptx_copy_box(um_list_tokens(b, place->slot) + slice * slice_bytes,
-                            &b->args->activations[index], step * 2, item->first_token, full);
+                            &b->args->activations[index], step * 2, first_token, full);
         um_ring_advance(place, b->args->token_slots);
     }
 }

@@ -182,14 +182,16 @@ UM_INLINE uint32_t um_list_load_biases(const um_list_block *b, const um_list_ite
 
 UM_INLINE void um_list_store(const um_list_block *b, const um_list_item *item, int width, int kind,
                              const uint32_t *biases, const um_list_sums *sums) {
-    const int outputs = um_list_outputs(b), own_token = b->lane % 4 * 2;
+    const int outputs = um_list_outputs(b);
+    const int own_token =
+        b->lane % 4 * 2 + um_list_first_copied(b, item, width) - item->first_token;
     const bool swapped = b->backward
                              ? !b->by_bits && !um_format_is_microscaled(b->args->weight.format)
                              : b->lane >= 16;
     UM_UNROLL
     for (int tile = 0; tile < b->wave_tiles; tile++) {
         const int output = um_list_own_output(b, item, tile);
-        const int tokens = output < outputs ? item->tokens - own_token : 0;
+        const int tokens = output < outputs ? item->tokens : 0;
         const int64_t first =
             ((int64_t)item->split * b->args->m + item->first_token + own_token) * (outputs >> 1) +
             um_ending_column(&b->args->ending, kind, output);
@@ -199,7 +201,7 @@ UM_INLINE void um_list_store(const um_list_block *b, const um_list_item *item, i
             const float *own = &sums->at[um_list_first_sum(tile) + i / 2 * 4 + i % 2];
             const float low = (swapped ? own[2] : own[0]) + um_unpack(b->dtype, biases[tile], 0);
             const float high = (swapped ? own[0] : own[2]) + um_unpack(b->dtype, biases[tile], 1);
-            if (token < tokens)
+            if ((uint32_t)(own_token + token) < (uint32_t)tokens)
                 um_ending_store(&b->args->ending, kind, b->dtype, b->out,
                                 first + (int64_t)token * (outputs >> 1), low, high);
         }
