@@ -29,7 +29,7 @@ int64_t um_whole_items(const um_listed_product *p, um_item_shape shape) {
 static double item_time(const um_listed_product *p, um_item_shape shape, int64_t width) {
     const double tokens = (double)width;
     const double slice = shape.wide
-                             ? fmax(135 + 2.1 * tokens, 320)
+                             ? fmax(135 + 2.1 * tokens, 230 + 1.35 * tokens)
                              : (175 + 1.75 * tokens) * (shape.wave_tiles > 1 ? 1.85 : 1) *
                                    (um_decodes_by_bits(p) ? 0.92 : 1) * (p->backward ? 1.05 : 1);
     return slice * (double)um_split_steps(p, shape.splits) / 64 + (p->backward ? 5000 : 1000) +
@@ -40,7 +40,7 @@ static double estimate(const um_listed_product *p, um_item_shape shape) {
     const int64_t whole = um_whole_items(p, shape);
     double time = (double)um_ceil_div(whole, units_of(p)) * item_time(p, shape, shape.tile_tokens);
     if (whole < item_count(p, shape))
-        time += item_time(p, shape, um_round_up(shape.tile_tokens / 2, UM_LIST_WIDE_LEAST_TOKENS));
+        time += item_time(p, shape, um_list_width(um_list_width_index(shape.tile_tokens / 2)));
     if (um_needs_ordering(p, shape))
         time += 1000 + (double)(p->m * p->k) / 1200;
     if (shape.splits > 1)
@@ -66,7 +66,8 @@ um_item_shape um_choose_items(const um_listed_product *p) {
     um_item_shape best = {2, UM_LIST_MOST_TOKENS, 1, false};
     for (int index = 0; index < UM_LIST_WIDTHS; index++) {
         const int32_t width = um_list_width(index);
-        for (int32_t tiles = least_tiles; tiles <= 2 && width <= UM_LIST_MOST_TOKENS; tiles++)
+        const bool may_be_narrow = width == um_list_padded_tokens(false, width);
+        for (int32_t tiles = least_tiles; tiles <= 2 && may_be_narrow; tiles++)
             best = quicker(p, best, (um_item_shape){tiles, width, 1, false});
         if (may_be_wide && width > UM_LIST_WIDE_LEAST_TOKENS)
             best = quicker(p, best, (um_item_shape){1, width, 1, true});

@@ -65,8 +65,7 @@ UM_INLINE int um_list_end_step(const um_list_block *b, const um_list_item *item)
 }
 
 UM_INLINE int um_list_item_width_index(const um_list_block *b, const um_list_item *item) {
-    const bool is_padded = b->wide && item->tokens < UM_LIST_WIDE_LEAST_TOKENS;
-    return um_list_width_index(is_padded ? UM_LIST_WIDE_LEAST_TOKENS : item->tokens);
+    return um_list_width_index(um_list_padded_tokens(b->wide, item->tokens));
 }
 
 /* The copy engine is slow to fill in rows that do not exist, so it copies no more than there are,

@@ -6,8 +6,8 @@
 #include "linear/gpu/kernels/tile_list.h"
 
 /* A tile is multiplied at the narrowest of 16, 32, 48, 64 and 128 tokens that holds it, or by a
- * wide variant of 64, 128, 192 and 256. */
-#define UM_LIST_WIDTHS 7
+ * wide variant at a multiple of 32 from 64 to 256. */
+#define UM_LIST_WIDTHS 10
 #define UM_LIST_WIDE_LEAST_TOKENS 64
 #define UM_LIST_WIDE_MOST_TOKENS 256
 #define UM_LIST_LEAST_TOKENS 16
@@ -62,10 +62,16 @@ UM_INLINE int um_list_rings_at(bool by_bits, int wave_tiles) {
 }
 
 UM_INLINE int um_list_width_index(int tokens) {
-    return tokens > 64 ? 3 + ((tokens - 1) >> 6) : (tokens - 1) >> 4;
+    return tokens > 64 ? 2 + ((tokens - 1) >> 5) : (tokens - 1) >> 4;
 }
 UM_INLINE int um_list_width(int index) {
-    return index > 3 ? (index - 2) * 64 : (index + 1) * UM_LIST_LEAST_TOKENS;
+    return index > 3 ? (index - 1) * 32 : (index + 1) * UM_LIST_LEAST_TOKENS;
+}
+
+UM_INLINE int um_list_padded_tokens(bool wide, int tokens) {
+    if (wide)
+        return tokens < UM_LIST_WIDE_LEAST_TOKENS ? UM_LIST_WIDE_LEAST_TOKENS : tokens;
+    return tokens > 64 ? UM_LIST_MOST_TOKENS : tokens;
 }
 
 /* A slot of activations holds as many slices of a stage as fit, so narrow tiles look far ahead. */

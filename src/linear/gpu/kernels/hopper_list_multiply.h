@@ -244,8 +244,14 @@ UM_INLINE void um_list_multiply(const um_list_block *b) {
             um_list_multiply_item(b, &state, &item, 64);
         else if (!b->wide || width == 128)
             um_list_multiply_item(b, &state, &item, 128);
+        else if (width == 96)
+            um_list_multiply_item(b, &state, &item, 96);
+        else if (width == 160)
+            um_list_multiply_item(b, &state, &item, 160);
         else if (width == 192)
             um_list_multiply_item(b, &state, &item, 192);
+        else if (width == 224)
+            um_list_multiply_item(b, &state, &item, 224);
         else
             um_list_multiply_item(b, &state, &item, 256);
     }
