@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 import unmoat as um
 from unmoat import _devices, _native
 from unmoat._cli import doctor_plugin, one_line
+from unmoat._cli.bounds import ROUNDED_TOLERANCE, TOLERANCES
 from unmoat._formats import FORMATS
 
 _ADVICE = {
@@ -35,8 +36,6 @@ _VARIABLES = re.compile(
 )
 _N, _K = 128, 512
 _TOKENS = (1, 8, 48, 160)  # every kernel takes at least one of these
-_TOLERANCES = {"bfloat16": 5e-3, "float16": 1e-3, "float32": 1e-5}
-_ROUNDED_TOLERANCE = 1.5e-2
 
 
 def _known_nf4(rng: np.random.Generator) -> tuple[NDArray[Any], um.Quantized]:
@@ -90,18 +89,18 @@ def _linear_error(device: str, kernel: str | None, format: str, dtype: str, toke
 def _check_linear(device: str, kernel: str, format: str) -> bool:
     """In the first dtype that the kernel takes."""
     rounds = kernel.startswith("a8_")
-    for dtype, tolerance in _TOLERANCES.items():
+    for dtype, tolerance in TOLERANCES.items():
         errors = []
         for tokens in _TOKENS:
             with contextlib.suppress(um.UnsupportedError), um.allow_8bit_activations(rounds):
                 errors.append(_linear_error(device, kernel, format, dtype, tokens))
         if errors:
-            return all(error <= (_ROUNDED_TOLERANCE if rounds else tolerance) for error in errors)
+            return all(error <= (ROUNDED_TOLERANCE if rounds else tolerance) for error in errors)
     raise um.UnsupportedError("it takes none of the self-test's shapes")
 
 
 def _check_dtype(device: str, dtype: str) -> bool:
-    return _linear_error(device, None, "nf4", dtype, 1) <= _TOLERANCES[dtype]
+    return _linear_error(device, None, "nf4", dtype, 1) <= TOLERANCES[dtype]
 
 
 def _in_each_format(check: Callable[[str, str, str], bool], device: str, kernel: str) -> bool:
@@ -137,7 +136,7 @@ def _examine(device: _devices.Device) -> dict[str, Any]:
         operation: {name: _verdict(check, label, name) for name in um.kernels(operation, label)}
         for operation, check in _CHECKS.items()
     }
-    dtypes = info["dtypes"] = {name: _verdict(_check_dtype, label, name) for name in _TOLERANCES}
+    dtypes = info["dtypes"] = {name: _verdict(_check_dtype, label, name) for name in TOLERANCES}
     info["lacks"] = [name for name, verdict in dtypes.items() if verdict.startswith("not tested")]
     verdicts = [v for group in (*info["kernels"].values(), dtypes) for v in group.values()]
     failed = "passed" not in verdicts or any(verdict.startswith("failed") for verdict in verdicts)

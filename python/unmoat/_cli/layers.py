@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 
 import unmoat as um
+from unmoat._cli.bounds import TOLERANCES
 from unmoat.torch import Linear4bit
 
 # N x K, from Llama 3 8B and 70B.
@@ -13,9 +14,7 @@ LARGE = MAIN[1:]
 # These show that the choice of kernel is not fitted to the ones above.
 OTHERS = [(2880, 2880), (3584, 18944), (11008, 4096), (1024, 4096)]
 
-# Of a bf16 product, in norm.
-TOLERANCE = 5e-3
-ROUNDED_TOLERANCE = 1.5e-2  # with 8-bit activations
+TOLERANCE = TOLERANCES["bfloat16"]
 PEER_TOLERANCE = 2e-2  # bitsandbytes' repacking rounds the scales
 
 

@@ -83,8 +83,8 @@ class _Block:
         x = _normalise(layer.input_layernorm, update, residual)
         update = layer.self_attn.o_proj(self._attend(x, mask, positions))
         x = _normalise(layer.post_attention_layernorm, update, residual)
-        update = layer.mlp.down_proj(gated_silu(self._gate_and_up(x)))
-        return update
+        owed: Tensor = layer.mlp.down_proj(gated_silu(self._gate_and_up(x)))
+        return owed
 
 
 class LlamaDecoder(StaticDecoder):

@@ -11,6 +11,7 @@ from torch import Tensor
 import unmoat as um
 from unmoat._cli import four_bit_peers, layers, peer
 from unmoat._cli.benchmark import OURS, Benchmark, Result
+from unmoat._cli.bounds import ROUNDED_TOLERANCE
 from unmoat._cli.timing import Timer, copies_beyond_cache, time_read
 from unmoat._quantized import PARTS
 from unmoat.torch import Linear4bit
@@ -42,7 +43,7 @@ def _ours(
             return _product(x, None, *weights[index]._stored(), kernel, True)
         return um.linear(x, weights[index], kernel=kernel)
 
-    return _Contender(multiply, copies, layers.ROUNDED_TOLERANCE if rounds else layers.TOLERANCE)
+    return _Contender(multiply, copies, ROUNDED_TOLERANCE if rounds else layers.TOLERANCE)
 
 
 def _bf16(decoded: Tensor) -> _Contender:
