@@ -9,8 +9,8 @@ from pathlib import Path
 from unmoat import _cli
 
 RECORD = Path(__file__).parents[1] / "compatibility" / "python.json"
-MODULES = "", ".cupy", ".distributed", ".int8", ".jax", ".jax.random", ".random", ".sparse"
-MODULES += ".torch", ".torch.optim"
+MODULES = "", ".cupy", ".decoder", ".distributed", ".int8", ".jax", ".jax.random", ".random"
+MODULES += ".sparse", ".torch", ".torch.optim"
 
 
 def parameters(function):
