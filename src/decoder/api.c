@@ -108,14 +108,13 @@ static um_status describe_rotation(um_operation *operation, um_decoder_job *job,
     const int64_t shape[] = {heads->shape[0], args->query_heads, args->tokens, args->width};
     UM_TRY(um_tensor_check_like("queries", queries, "heads", heads, 4, shape));
     UM_TRY(um_tensor_check_holds("positions", positions, UM_I64, args->tokens, "one to a token"));
-    const uint32_t reads = UM_READ | UM_NARROW;
-    um_operation_add(operation, "heads", heads, reads, &job->in);
-    um_operation_add(operation, "positions", positions, reads, &job->positions);
-    um_operation_add(operation, "cos", &cache->cos, reads, &job->cos);
-    um_operation_add(operation, "sin", &cache->sin, reads, &job->sin);
-    um_operation_add(operation, "keys", &cache->keys, reads | UM_WRITE, &job->keys);
-    um_operation_add(operation, "values", &cache->values, reads | UM_WRITE, &job->values);
-    um_operation_add(operation, "queries", queries, UM_WRITE | UM_NARROW, &job->out);
+    um_operation_add(operation, "heads", heads, UM_READ, &job->in);
+    um_operation_add(operation, "positions", positions, UM_READ | UM_NARROW, &job->positions);
+    um_operation_add(operation, "cos", &cache->cos, UM_READ, &job->cos);
+    um_operation_add(operation, "sin", &cache->sin, UM_READ, &job->sin);
+    um_operation_add(operation, "keys", &cache->keys, UM_READ | UM_WRITE, &job->keys);
+    um_operation_add(operation, "values", &cache->values, UM_READ | UM_WRITE, &job->values);
+    um_operation_add(operation, "queries", queries, UM_WRITE, &job->out);
     return UM_OK;
 }
 

@@ -13,10 +13,8 @@ typedef struct {
     um_gating gating;
     float epsilon;
     int32_t dtype;
+    int32_t run, unused; /* values that a GPU's thread moves at a time: 1 or 8 */
 } um_decoder_args;
-
-/* Values that a GPU's thread moves at a time. */
-UM_INLINE int um_decoder_run(const um_decoder_args *args) { return args->width % 8 ? 1 : 8; }
 
 enum { UM_HEAD_QUERY, UM_HEAD_KEY, UM_HEAD_VALUE };
 

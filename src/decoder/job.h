@@ -43,7 +43,7 @@ UM_INLINE um_head_route um_route_head(const um_decoder_job *job, int64_t row) {
     return route;
 }
 
-um_status um_decoder_reference(const um_job *job);
+um_status um_decoder_reference(const um_job *base);
 
 extern const um_kernel um_decoder_cpu_kernels[], um_decoder_gpu_kernels[];
 

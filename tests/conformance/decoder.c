@@ -151,7 +151,7 @@ static const decoder_case cases[] = {
     {ROTATE, 10, 22, VIEW_TRANSPOSED, .batch = 3, 2, 1, 10, .strays = true},
     {ROTATE, 2, 2, .batch = 2, 0, 3, 4},
     {ROTATE, 3, 6, .batch = 1, 1, 0, 3},
-    {ROTATE, 1, 8, .batch = 1, 1, 1, 0},
+    {ROTATE, 1, 16, .batch = 1, 1, 1, 0},
 };
 
 static const decoder_case full_cases[] = {

@@ -59,6 +59,7 @@ def test_gated_silu(device, seed):
 def test_rotate_heads(device, seed):
     draw = Draw(seed, device)
     batch, tokens, query_heads, key_heads, pairs, room = draw.sizes(3, 5, 6, 3, 40, 9)
+    pairs *= 8 if seed % 2 else 1
     heads = draw(batch, tokens, query_heads + 2 * key_heads, 2 * pairs)
     keys, values = (draw(batch, key_heads, tokens + room, 2 * pairs) for _ in range(2))
     angles = torch.randn(tokens + room, pairs, device=device)

@@ -3,25 +3,25 @@
 
 static um_status run(const um_job *base) {
     const um_decoder_job *job = (const um_decoder_job *)base;
-    const um_decoder_args *args = &job->args;
-    const int64_t values = args->rows * args->width;
+    um_decoder_args args = job->args;
+    const int64_t row_items = job->step == UM_STEP_ROTATE ? args.width / 2 : args.width;
+    args.run = row_items % 8 ? 1 : 8;
     um_launch launch = {.module = "decoder_steps",
+                        .blocks = um_ceil_div(args.rows * row_items / args.run, UM_DECODER_THREADS),
                         .threads = UM_DECODER_THREADS,
                         .overlaps = true,
-                        .args = args,
-                        .args_bytes = sizeof *args};
+                        .args = &args,
+                        .args_bytes = sizeof args};
     if (job->step == UM_STEP_NORM) {
         launch.function = "um_normalise_rows";
-        launch.blocks = args->rows;
+        launch.blocks = args.rows;
         launch.shared_bytes = UM_DECODER_THREADS * sizeof(float);
         UM_SET_BUFFERS(launch, job->in, job->residual, job->weight, job->out);
     } else if (job->step == UM_STEP_GATE) {
         launch.function = "um_gate_rows";
-        launch.blocks = um_ceil_div(values / um_decoder_run(args), UM_DECODER_THREADS);
         UM_SET_BUFFERS(launch, job->in, job->out);
     } else {
         launch.function = "um_rotate_rows";
-        launch.blocks = um_ceil_div(values / 2, UM_DECODER_THREADS);
         UM_SET_BUFFERS(launch, job->in, job->positions, job->cos, job->sin, job->out, job->keys,
                        job->values);
     }

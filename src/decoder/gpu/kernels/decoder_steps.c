@@ -14,7 +14,7 @@ typedef struct {
 } access;
 
 #define WITH_ACCESS(args, statement)                                                               \
-    if (um_decoder_run(args) == 1) {                                                               \
+    if ((args)->run == 1) {                                                                        \
         const access as = {(args)->dtype, 1};                                                      \
         statement;                                                                                 \
     } else if ((args)->dtype == UM_KERNEL_BF16) {                                                  \
@@ -145,8 +145,7 @@ UM_INLINE void gate_run(access as, const um_decoder_args *args, const UM_GLOBAL 
 UM_KERNEL(UM_DECODER_THREADS, 4)
 um_gate_rows(UM_BUFFER(const uint8_t, h), UM_BUFFER(uint8_t, out), UM_ARGS(um_decoder_args)) {
     const um_decoder_args *args = UM_GIVEN_ARGS;
-    const int64_t first =
-        ((int64_t)um_block() * UM_DECODER_THREADS + um_thread()) * um_decoder_run(args);
+    const int64_t first = ((int64_t)um_block() * UM_DECODER_THREADS + um_thread()) * args->run;
     const int64_t row = first / args->width;
     um_wait_for_inputs();
     if (row >= args->rows)
@@ -154,37 +153,65 @@ um_gate_rows(UM_BUFFER(const uint8_t, h), UM_BUFFER(uint8_t, out), UM_ARGS(um_de
     WITH_ACCESS(args, gate_run(as, args, UM_AT(h), first + row * args->width, UM_AT(out), first))
 }
 
-/* A thread to a pair. */
+/* Where a thread's pairs come from and go. */
+typedef struct {
+    const UM_GLOBAL uint8_t *from, *cosines, *sines;
+    UM_GLOBAL uint8_t *to;
+    int64_t first, first_angle, first_stored, half_width;
+    bool turns, is_lost;
+} rotation;
+
+UM_INLINE void rotate_run(access as, const rotation *r) {
+    const access angles = {UM_KERNEL_F32, as.run};
+    float low[8], high[8], c[8], s[8];
+    load_run(as, r->from, r->first, low);
+    load_run(as, r->from, r->first + r->half_width, high);
+    if (r->turns) {
+        load_run(angles, r->cosines, r->first_angle, c);
+        load_run(angles, r->sines, r->first_angle, s);
+        UM_UNROLL
+        for (int i = 0; i < as.run; i++) {
+            const float a = low[i], b = high[i];
+            low[i] = a * c[i] - b * s[i];
+            high[i] = b * c[i] + a * s[i];
+        }
+    }
+    UM_UNROLL
+    for (int i = 0; i < as.run; i++)
+        if (r->is_lost)
+            low[i] = high[i] = um_bits_f32(0x7fc00000u);
+    store_run(as, r->to, r->first_stored, low);
+    store_run(as, r->to, r->first_stored + r->half_width, high);
+}
+
 UM_KERNEL(UM_DECODER_THREADS, 4)
 um_rotate_rows(UM_BUFFER(const uint8_t, heads), UM_BUFFER(const int64_t, positions),
-               UM_BUFFER(const float, cosines), UM_BUFFER(const float, sines),
+               UM_BUFFER(const uint8_t, cosines), UM_BUFFER(const uint8_t, sines),
                UM_BUFFER(uint8_t, queries), UM_BUFFER(uint8_t, keys), UM_BUFFER(uint8_t, values),
                UM_ARGS(um_decoder_args)) {
     const um_decoder_args *args = UM_GIVEN_ARGS;
-    const int64_t pair = (int64_t)um_block() * UM_DECODER_THREADS + um_thread();
+    const int64_t pair = ((int64_t)um_block() * UM_DECODER_THREADS + um_thread()) * args->run;
     const int64_t half_width = args->width / 2, row = pair / half_width, i = pair % half_width;
     const um_head head = um_head_of_row(args, row);
+    const bool is_query = head.kind == UM_HEAD_QUERY;
     um_wait_for_inputs();
     if (row >= args->rows)
         return;
     const int64_t position = UM_AT(positions)[head.token];
-    const float a = um_load(UM_AT(heads), args->dtype, row * args->width + i);
-    const float b = um_load(UM_AT(heads), args->dtype, row * args->width + half_width + i);
-    float low = a, high = b;
-    if (!um_cache_holds(args, position)) {
-        if (head.kind != UM_HEAD_QUERY)
-            return;
-        low = high = um_bits_f32(0x7fc00000u);
-    } else if (head.kind != UM_HEAD_VALUE) {
-        const float c = UM_AT(cosines)[position * half_width + i];
-        const float s = UM_AT(sines)[position * half_width + i];
-        low = a * c - b * s;
-        high = b * c + a * s;
-    }
-    UM_GLOBAL uint8_t *to = head.kind == UM_HEAD_QUERY ? UM_AT(queries)
-                            : head.kind == UM_HEAD_KEY ? UM_AT(keys)
-                                                       : UM_AT(values);
-    const int64_t first = (head.row + (head.kind == UM_HEAD_QUERY ? 0 : position)) * args->width;
-    um_store(to, args->dtype, first + i, low);
-    um_store(to, args->dtype, first + half_width + i, high);
+    const bool is_held = um_cache_holds(args, position);
+    if (!is_held && !is_query)
+        return;
+    const rotation r = {UM_AT(heads),
+                        UM_AT(cosines),
+                        UM_AT(sines),
+                        is_query                   ? UM_AT(queries)
+                        : head.kind == UM_HEAD_KEY ? UM_AT(keys)
+                                                   : UM_AT(values),
+                        row * args->width + i,
+                        is_held ? position * half_width + i : 0,
+                        (head.row + (is_query ? 0 : position)) * args->width + i,
+                        half_width,
+                        is_held && head.kind != UM_HEAD_VALUE,
+                        !is_held};
+    WITH_ACCESS(args, rotate_run(as, &r))
 }
