@@ -62,8 +62,8 @@ UM_INLINE void um_ptx_ldmatrix_x4_transposed(uint32_t *out, const uint8_t *row) 
 }
 
 UM_INLINE const uint8_t *um_ptx_keep_address(const uint8_t *address) { return address; }
-UM_INLINE void um_ptx_lend_registers(void) {}
-UM_INLINE void um_ptx_borrow_registers(void) {}
+UM_INLINE void um_ptx_lend_registers(bool more) {}
+UM_INLINE void um_ptx_borrow_registers(bool more) {}
 UM_INLINE void um_ptx_return_registers(void) {}
 UM_INLINE void um_ptx_reclaim_registers(void) {}
 UM_INLINE void um_ptx_prefetch_map(const um_tile_map *map) {}

@@ -125,7 +125,8 @@ UM_INLINE uint32_t um_list_factors(const um_list_block *b, int kind, bool paired
                : table[raw.byte];
 }
 
-/* With one tile to a wave, a paired span is one batch of loads. */
+/* With one tile to a wave, a paired span is one batch of loads. A wide variant has registers for
+ * only half of it. */
 enum { UM_MOST_SCALE_LOADS = 22 };
 
 /* Rows and columns past the end repeat the last, which costs no branch, and meet codes or
@@ -134,8 +135,10 @@ UM_INLINE void um_list_load_span(const um_list_block *b, const um_list_item *ite
                                  int thread, int kind, bool paired, uint32_t count) {
     um_list_barriers *ring = &um_list_shared_of(b)->spans;
     const int slot = (int)(count & 1);
-    const int loads =
-        kind == UM_SCALES_NESTED || kind == UM_SCALES_SWIZZLED ? 15 : UM_MOST_SCALE_LOADS;
+    const int loads = b->wide ? UM_MOST_SCALE_LOADS / 2
+                      : kind == UM_SCALES_NESTED || kind == UM_SCALES_SWIZZLED
+                          ? 15
+                          : UM_MOST_SCALE_LOADS;
     const um_span_share share =
         um_span_share_of(b, item, step, thread, paired, um_list_span(b, slot));
     const um_span_source source = um_span_source_of(b, &share, kind);

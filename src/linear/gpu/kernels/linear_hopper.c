@@ -66,7 +66,7 @@ UM_INLINE void multiply(int tokens, int dtype, int group, const um_hopper_args *
     finishing.io.shared += args->sums_at;
     if (h.wave < UM_HOPPER_WAVES) {
         if (borrows)
-            um_ptx_borrow_registers();
+            um_ptx_borrow_registers(false);
         multiply_and_share(&h, &finishing);
         if (borrows) {
             um_ptx_return_registers();
@@ -74,7 +74,7 @@ UM_INLINE void multiply(int tokens, int dtype, int group, const um_hopper_args *
         }
     } else {
         if (borrows)
-            um_ptx_lend_registers();
+            um_ptx_lend_registers(false);
         if (h.wave == UM_HOPPER_WAVES)
             um_hopper_copy_stages(&h);
         else

@@ -64,11 +64,11 @@ UM_INLINE void run_roles(const um_list_block *b) {
     um_wait_for_inputs();
     if (b->wave < UM_HOPPER_WAVES) {
         if (borrows)
-            um_ptx_borrow_registers();
+            um_ptx_borrow_registers(b->wide);
         um_list_multiply(b);
     } else {
         if (borrows)
-            um_ptx_lend_registers();
+            um_ptx_lend_registers(b->wide);
         if (b->wave > UM_HOPPER_WAVES)
             um_list_load_scales(b, um_thread() - (UM_HOPPER_WAVES + 1) * 32);
         else if (um_ptx_elect())
