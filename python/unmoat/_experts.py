@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 import operator
-import sys
 from typing import Any, TypeAlias
 
 from unmoat import _dtypes, _native
 from unmoat._formats import check_choice
-from unmoat._frameworks import framework_of, optional_view
+from unmoat._frameworks import framework_of, is_torch_tensor, needs_gradient, optional_view
 from unmoat._quantized import Quantized, check_weight
 
 ACTIVATIONS = {"clamped_swiglu": 0, "gated_silu": 1}  # um_activation
@@ -172,11 +171,8 @@ def check_top_k(logits: Any, top_k: int) -> None:
 
 def _torch_operators(x: Any, *others: Any) -> Any:
     """The module of PyTorch operators, if anything must see this call happen."""
-    torch = sys.modules.get("torch")
-    if torch is None:
-        return None
-    if not isinstance(x, torch.Tensor):
-        if torch.is_grad_enabled() and any(getattr(o, "requires_grad", False) for o in others):
+    if not is_torch_tensor(x):
+        if any(map(needs_gradient, others)):
             raise TypeError(f"x is a {type(x).__name__}; for gradients it must be a tensor")
         return None
     import unmoat.torch._expert_operators as operators

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import sys
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from unmoat import _devices, _dtypes, _native
 from unmoat._array import Array
 from unmoat._encoding import check_request, part_layouts
-from unmoat._frameworks import framework_of, optional_view
+from unmoat._frameworks import framework_of, is_torch_tensor, optional_view
 from unmoat._quantized import PARTS, Quantized, check_weight
 from unmoat.random import Generator
 
@@ -92,8 +91,7 @@ def dequantize(q: Quantized, dtype: Any = None, *, kernel: str | None = None) ->
 def linear(x: Any, q: Quantized, bias: Any = None, *, kernel: str | None = None) -> Any:
     """`x @ w.T + bias` for x[..., k] and the w[n, k] in `q`. With PyTorch it is differentiable."""
     check_weight(q, "q", ("n", "k"))
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(x, torch.Tensor):
+    if is_torch_tensor(x):
         import unmoat.torch._product as operators
 
         if operators.needs_dispatcher(x, bias):

@@ -1,10 +1,9 @@
 """The small steps between the products of a transformer's block, for inference."""
 
-import sys
 from typing import Any, NamedTuple
 
 from unmoat import _dtypes, _native
-from unmoat._frameworks import framework_of
+from unmoat._frameworks import framework_of, needs_gradient
 from unmoat._frameworks.base import Framework, View
 
 __all__ = ["RotaryCache", "gated_silu", "rms_norm", "rotate_heads"]
@@ -75,8 +74,10 @@ class _Call:
 
     @staticmethod
     def _framework(array: Any, name: str) -> Framework:
-        if getattr(array, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
-            raise ValueError(f"{name} requires a gradient, which this gives none of; use no_grad")
+        if needs_gradient(array):
+            raise TypeError(
+                f"{name} requires grad, and unmoat.decoder has no gradients; detach() it"
+            )
         return framework_of(array, name)
 
     def read(self, array: Any, name: str) -> View:

@@ -1,6 +1,5 @@
 """LLM.int8: rows of 8-bit integers that each have a scale, for any kind of array."""
 
-import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from unmoat import _dtypes, _native
 from unmoat._formats import Shape
-from unmoat._frameworks import framework_of, optional_view
+from unmoat._frameworks import framework_of, is_torch_tensor, optional_view
 
 __all__ = ["Rows", "dequantize", "linear", "matmul", "quantize"]
 
@@ -63,8 +62,7 @@ def linear(
     that is above 0.
     """
     codes, scales = _unpack(q)
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(x, torch.Tensor):
+    if is_torch_tensor(x):
         import unmoat.torch._int8_product as operators
 
         if operators.needs_dispatcher(x, bias):

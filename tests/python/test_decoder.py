@@ -111,7 +111,7 @@ def test_what_cannot_change_in_place_is_refused():
 
 def test_a_gradient_is_never_dropped_silently():
     x, weight = torch.ones(4), torch.ones(4, requires_grad=True)
-    with pytest.raises(ValueError, match="weight requires a gradient"):
+    with pytest.raises(TypeError, match="weight requires grad"):
         rms_norm(x, weight)
     with torch.no_grad():
         assert rms_norm(x, weight, 0).tolist() == [1] * 4

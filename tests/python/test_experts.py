@@ -159,6 +159,29 @@ def test_compiles_whole_with_backward(device):
             assert relative_error(*pair) <= TOLERANCE[torch.float32]
 
 
+def test_tracing_never_reads_the_table_of_modules():
+    """PyTorch 2.11 copies it, and fails at random when that sets off an import."""
+    x, router, layer = random_block("cpu")
+    rows, read = um.int8.quantize(torch.randn(8, x.shape[-1])), []
+
+    def note(guards):
+        read.extend(guard.name for guard in guards)
+        return [True] * len(guards)
+
+    def products(x):
+        return block(x, router, layer), um.int8.linear(x, rows)
+
+    torch.compiler.reset()
+    torch.compile(
+        products,
+        fullgraph=True,
+        backend=lambda graph, *_, **__: graph,
+        options={"guard_filter_fn": note},
+    )(x)
+    assert any("x" in name for name in read)
+    assert [name for name in read if ".modules" in name] == []
+
+
 def test_func_grad_agrees_and_other_derivatives_are_refused(device):
     x, router, layer = random_block(device)
     ours = torch.func.grad(total)(x, router, layer)

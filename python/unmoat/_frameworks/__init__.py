@@ -23,6 +23,16 @@ def framework_of(array: object, name: str) -> Framework:
     return _by_type.get(type(array)) or _by_type.setdefault(type(array), _find(array, name))
 
 
+def is_torch_tensor(array: object) -> bool:
+    """For code that torch.compile traces. Given sys.modules it would copy it, and fail if that set
+    off an import."""
+    return hasattr(array, "is_nested")
+
+
+def needs_gradient(array: object) -> bool:
+    return getattr(array, "requires_grad", False) and sys.modules["torch"].is_grad_enabled()
+
+
 def optional_view(array: Any, name: str, held: list[Any]) -> View | None:
     """Valid while `held` lives, since it may be the view of a copy."""
     if array is None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from unmoat import _devices, _dtypes
 from unmoat._array import Array
-from unmoat._frameworks import framework_of
+from unmoat._frameworks import framework_of, needs_gradient
 from unmoat.sparse import _calls
 from unmoat.sparse._matrix import Matrix
 
@@ -69,7 +69,7 @@ def as_dense(value: Any, name: str, like: Any) -> Any:
     if isinstance(value, (list, tuple, range)):
         return moved(np.asarray(value), like)
     framework = framework_of(value, name)
-    if getattr(value, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+    if needs_gradient(value):
         raise TypeError(f"{name} requires grad, and unmoat.sparse has no gradients; detach() it")
     if isinstance(value, np.ndarray) and type(value) is not np.ndarray:
         if hasattr(value, "mask"):
