@@ -76,7 +76,7 @@ class _Call:
     def _framework(array: Any, name: str) -> Framework:
         if needs_gradient(array):
             raise TypeError(
-                f"{name} requires grad, and unmoat.decoder has no gradients; detach() it"
+                f"{name} requires grad, and this has no gradients; detach() it"
             )
         return framework_of(array, name)
 
