@@ -75,9 +75,7 @@ class _Call:
     @staticmethod
     def _framework(array: Any, name: str) -> Framework:
         if needs_gradient(array):
-            raise TypeError(
-                f"{name} requires grad, and this has no gradients; detach() it"
-            )
+            raise TypeError(f"{name} requires grad, and this has no gradients; detach() it")
         return framework_of(array, name)
 
     def read(self, array: Any, name: str) -> View:
