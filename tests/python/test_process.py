@@ -71,3 +71,18 @@ def test_the_adapter_example_learns():
     lines = output_of(ROOT / "examples/train_adapter.py").splitlines()
     first, *_, last = (float(line.split()[-1]) for line in lines)
     assert last < first / 10
+
+
+def test_a_foreign_array_that_wants_gradients_is_named_without_pytorch():
+    script = """
+import numpy as np, unmoat as um
+class Foreign:
+    requires_grad, shape = True, (1, 4)
+x = np.ones((1, 4), np.float32)
+for call in (um.decoder.gated_silu, lambda a: um.decoder.rms_norm(x, a), lambda a: um.route(a, 1)):
+    try:
+        call(Foreign())
+    except TypeError as error:
+        print("is a Foreign" in str(error))
+"""
+    assert output_of("-c", script).split() == ["True"] * 3

@@ -29,8 +29,8 @@ def is_torch_tensor(array: object) -> bool:
     return hasattr(array, "is_nested")
 
 
-def needs_gradient(array: object) -> bool:
-    return getattr(array, "requires_grad", False) and sys.modules["torch"].is_grad_enabled()
+def needs_gradient(array: Any) -> bool:
+    return is_torch_tensor(array) and array.requires_grad and sys.modules["torch"].is_grad_enabled()
 
 
 def optional_view(array: Any, name: str, held: list[Any]) -> View | None:
