@@ -1,6 +1,8 @@
 """The benchmarks of the microscaled formats and of experts. None depends on a timing."""
 
+import gc
 import sys
+from unittest import mock
 
 import pytest
 import torch
@@ -9,7 +11,7 @@ import unmoat as um
 from support import run_json
 from unmoat._cli import benchmark, experts, goals, gpt_oss, humming_peer, time_experts, triton_peer
 from unmoat._cli.decoding import EagerDecoder, StaticDecoder
-from unmoat._cli.timing import HostTimer
+from unmoat._cli.timing import HostTimer, Recorder, capture_graph
 from unmoat.torch import PackedExperts
 
 MOE = ["bench", "moe", "--shapes", "tiny", "--tokens", "1,20"]
@@ -158,3 +160,31 @@ def test_static_decoding_keeps_to_the_sliding_window():
         assert torch.equal(static.tokens, eager.tokens)
         eager.step()
         static.step()
+
+
+def test_garbage_outlasts_a_capture_even_one_that_fails(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", mock.Mock)
+    collecting = []
+
+    def work():
+        collecting.append(gc.isenabled())
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        capture_graph(work)
+    assert [*collecting, gc.isenabled()] == [False, True]
+
+
+@pytest.mark.cuda
+def test_an_old_graph_in_a_cycle_does_not_spoil_a_capture():
+    x, recorder = torch.zeros(4, device="cuda"), Recorder()
+    cycle = [recorder.record(x.clone, x.clone)]
+    cycle.append(cycle)
+
+    def work():
+        nonlocal cycle
+        cycle = None
+        x.add_(len([[] for _ in range(1 << 20)]))  # enough to collect every generation
+
+    recorder.record(work, x.clone).replay()
+    assert x.tolist() == [1 << 20] * 4

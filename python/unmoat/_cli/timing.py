@@ -1,5 +1,6 @@
 """Timers. Each times `call(i)`, where i picks one of `copies` sets of weights."""
 
+import gc
 import itertools
 import math
 import statistics
@@ -54,6 +55,22 @@ class HostTimer:
         return summarise(times)
 
 
+def capture_graph(work: Callable[[], object], pool: Any = None) -> Any:
+    """On the current stream. Collecting an old graph meanwhile would spoil the capture."""
+    graph, was_collecting = torch.cuda.CUDAGraph(), gc.isenabled()
+    gc.disable()
+    try:
+        graph.capture_begin(pool=pool)
+        try:
+            work()
+        finally:
+            graph.capture_end()
+    finally:
+        if was_collecting:
+            gc.enable()
+    return graph
+
+
 class Recorder:
     """Captures CUDA graphs, without the garbage collection that torch.cuda.graph runs each time."""
 
@@ -67,15 +84,9 @@ class Recorder:
         self._anchor = self._capture(lambda: torch.zeros(1, device="cuda"))
 
     def _capture(self, work: Callable[[], object]) -> Any:
-        graph = torch.cuda.CUDAGraph()
         torch.cuda.synchronize()
         with torch.cuda.stream(self._stream):
-            graph.capture_begin(pool=self._pool)
-            try:
-                work()
-            finally:
-                graph.capture_end()
-        return graph
+            return capture_graph(work, self._pool)
 
     def record(self, work: Callable[[], object], warm_up: Callable[[], object]) -> Any:
         torch.cuda.synchronize()

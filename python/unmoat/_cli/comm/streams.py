@@ -11,7 +11,7 @@ import torch
 from unmoat._cli.benchmark import Result
 from unmoat._cli.comm.problems import MIB, OPERATIONS, Problem, make_inputs
 from unmoat._cli.comm.team import Team
-from unmoat._cli.timing import event_times, summarise
+from unmoat._cli.timing import capture_graph, event_times, summarise
 
 # Each way to reach the peers' outputs, and what must be turned off to take it.
 PATHS = {"direct": "", "scratch": "direct"}
@@ -32,15 +32,12 @@ def copy_bytes_per_us(device: torch.device) -> float:
 def _capture(
     team: Team, rank: int, problem: Problem, source: torch.Tensor, out: torch.Tensor, calls: int
 ) -> Any:
-    graph = torch.cuda.CUDAGraph()
+    def work() -> None:
+        for _ in range(calls):
+            team.call(rank, problem, source, out)
+
     with team.on_stream(rank):
-        graph.capture_begin()
-        try:
-            for _ in range(calls):
-                team.call(rank, problem, source, out)
-        finally:
-            graph.capture_end()
-    return graph
+        return capture_graph(work)
 
 
 def _measure(team: Team, problem: Problem, inputs: torch.Tensor, room: torch.Tensor) -> Result:
