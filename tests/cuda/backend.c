@@ -109,6 +109,12 @@ static void reports_faults_and_recovers(void) {
     REQUIRE(dequantize(first, first, NULL) == UM_OK && !base && stand_in.depth == 0);
 }
 
+static void frees_without_spoiling_a_capture(void) {
+    void *base;
+    REQUIRE(um_memory_allocate(first, 99, &base) == UM_OK && um_memory_free(first, base) == UM_OK);
+    REQUIRE(stand_in.frees_safely && stand_in.capture_mode == 0);
+}
+
 static void is_refused_as_forked(void) {
     int32_t count;
     const char *cause = "the CUDA driver was initialised before a fork";
@@ -136,6 +142,7 @@ static void (*const tests[])(void) = {
     names_hidden_devices,
     names_code_that_cannot_run,
     reports_faults_and_recovers,
+    frees_without_spoiling_a_capture,
     names_a_fork,
     names_a_fork_after_a_framework_started_the_driver,
 };

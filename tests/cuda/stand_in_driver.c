@@ -44,12 +44,19 @@ CUresult cuCtxPushCurrent_v2(CUcontext context) {
 }
 
 CUresult cuCtxPopCurrent_v2(CUcontext *context) { return stand_in.depth--, 0; }
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) { return 0; }
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+    const CUstreamCaptureMode before = stand_in.capture_mode;
+    stand_in.capture_mode = *mode;
+    return *mode = before, 0;
+}
 CUresult cuMemAlloc_v2(um_cuda_address *address, size_t bytes) {
     memset(stand_in.memory, 0xff, sizeof stand_in.memory);
     return *address = (uintptr_t)stand_in.memory, stand_in.allocate_result;
 }
-CUresult cuMemFree_v2(um_cuda_address address) { return 0; }
+CUresult cuMemFree_v2(um_cuda_address address) {
+    stand_in.frees_safely = stand_in.capture_mode == UM_CU_STREAM_CAPTURE_MODE_RELAXED;
+    return 0;
+}
 CUresult cuMemcpyHtoDAsync_v2(um_cuda_address to, const void *from, size_t bytes, CUstream stream) {
     return 0;
 }

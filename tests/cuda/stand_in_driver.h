@@ -12,7 +12,8 @@ typedef struct {
     int retains[8];     /* of each primary context, which is the address of its count */
     char memory[1024];  /* the one allocation */
     int loads, launches, launch_device;
-    bool launch_overlapped;
+    unsigned capture_mode;
+    bool launch_overlapped, frees_safely;
     const void *launch_stream;
     const char *loaded_image;
 } stand_in_state;

@@ -142,6 +142,8 @@ hipError_t hipMalloc(void **ptr, size_t size) {
 hipError_t hipFree(void *ptr) {
     allocation **link = find(ptr, 0), *freed = *link;
     insist(freed->base == ptr, "a free of the middle of an allocation");
+    insist(stand_in.capture_mode == hipStreamCaptureModeRelaxed,
+           "a free that would spoil a graph's capture");
     *link = freed->next;
     free(freed->base);
     free(freed);

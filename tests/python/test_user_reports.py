@@ -79,6 +79,18 @@ def test_bnb_1308_cuda_graph_on_a_side_stream(m):
 
 
 @pytest.mark.cuda
+def test_bnb_1308_an_array_may_die_during_a_capture():
+    x, graph = torch.zeros(4, device="cuda"), torch.cuda.CUDAGraph()
+    array = um.to_device(x.cpu().numpy(), "cuda:0")
+    with torch.cuda.graph(graph):
+        x += 1
+        del array
+        x += 1
+    graph.replay()
+    assert x.tolist() == [2] * 4
+
+
+@pytest.mark.cuda
 def test_bnb_120_cuda_device_other_than_the_current():
     if torch.cuda.device_count() < 2:
         pytest.skip("needs two GPUs")

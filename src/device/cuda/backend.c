@@ -136,9 +136,13 @@ static um_status allocate(const um_context *context, int64_t bytes, void **base)
     return um_cuda_leave(um_cuda_check(result, "allocate GPU memory"));
 }
 
+/* A garbage collector may call this in the middle of anyone's graph capture. */
 static um_status release(const um_context *context, void *base) {
     UM_TRY(um_cuda_enter(context));
-    return um_cuda_leave(um_cuda_check(um_cuda.cuMemFree_v2((uintptr_t)base), "free GPU memory"));
+    const unsigned mode = um_cuda_loader.exchange_capture_mode(UM_CU_STREAM_CAPTURE_MODE_RELAXED);
+    const CUresult result = um_cuda.cuMemFree_v2((uintptr_t)base);
+    um_cuda_loader.exchange_capture_mode(mode);
+    return um_cuda_leave(um_cuda_check(result, "free GPU memory"));
 }
 
 static um_status write_bytes(const um_context *context, um_buffer to, const void *host,

@@ -96,10 +96,14 @@ static um_status allocate(const um_context *context, int64_t bytes, void **base)
     return um_hip_leave(context, callers, um_hip_check(result, doing));
 }
 
+/* A garbage collector may call this in the middle of anyone's graph capture. */
 static um_status release(const um_context *context, void *base) {
     int callers;
     UM_TRY(um_hip_enter(context, &callers));
-    return um_hip_leave(context, callers, um_hip_check(um_hip.hipFree(base), "free GPU memory"));
+    const unsigned mode = um_hip_loader.exchange_capture_mode(UM_HIP_RELAXED_CAPTURE);
+    const hipError_t result = um_hip.hipFree(base);
+    um_hip_loader.exchange_capture_mode(mode);
+    return um_hip_leave(context, callers, um_hip_check(result, "free GPU memory"));
 }
 
 static um_status copy(const um_context *context, void *to, const void *from, int64_t bytes,
