@@ -1,9 +1,12 @@
 """`unmoat quantize`, `dequantize` and `inspect`, beside transformers with bitsandbytes."""
 
 import sys
+from ctypes import c_longlong
+from functools import partial
 
 import pytest
 import torch
+from bitsandbytes.cextension import lib
 from safetensors.torch import load_file, save_file
 from transformers import BitsAndBytesConfig
 
@@ -31,6 +34,19 @@ CASES = [
 def _unpacked_oracle(monkeypatch):
     """With AVX512-BF16, bitsandbytes would repack its weights and round their scales."""
     monkeypatch.setattr("bitsandbytes.nn.modules.has_avx512bf16", lambda: False)
+
+
+@pytest.fixture(autouse=True)
+def _oracle_of_one_row(monkeypatch):
+    """With AVX-512, bitsandbytes decodes wrongly where blocks cross rows, as they do in "tied"."""
+
+    def as_one_row(decode, codes, scales, out, block, rows, columns):
+        decode(codes, scales, out, block, c_longlong(1), c_longlong(rows.value * columns.value))
+
+    for format in ("nf4", "fp4"):
+        for dtype in ("fp32", "fp16", "bf16"):
+            name = f"cdequantize_blockwise_cpu_{format}_{dtype}"
+            monkeypatch.setattr(lib, name, partial(as_one_row, getattr(lib, name)))
 
 
 def by_bitsandbytes(folder, format, nested=False, **options):

@@ -51,6 +51,15 @@ def test_codecs_agree_with_bitsandbytes(plugin, device, format, storage):
     assert same_bits(out, decoded)
 
 
+@each_format
+def test_blocks_may_cross_rows(plugin, device, format):
+    codes, state = F.quantize_4bit(torch.randn(N, 96, device=device), quant_type=format)
+    x, weight = torch.randn(3, 96, device=device), exact_weight(plugin, codes, state)
+    assert torch.equal(F.dequantize_4bit(codes, state).double(), weight)
+    y = bnb.matmul_4bit(x, codes, state)
+    assert relative_error(y, x.double() @ weight.T) <= TOLERANCE[torch.float32]
+
+
 @each_dtype
 @each_nesting
 @pytest.mark.parametrize("shape", [(1, K), (2, 8, K), (70, K)])
