@@ -52,7 +52,7 @@ def add_rounding_option(parser: argparse.ArgumentParser) -> None:
         "--8bit-activations",
         dest="rounds",
         action="store_true",
-        help="on the CPU, round activations: about twice as fast, for an error of about 1%%",
+        help="on the CPU, round activations: often faster, for an error of about 1%%",
     )
 
 
