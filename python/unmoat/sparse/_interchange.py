@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from unmoat import _devices
 from unmoat._array import Array
+from unmoat._frameworks import needs_gradient
 from unmoat.sparse._matrix import FORMATS, INT32_MAX, Matrix
 from unmoat.sparse._operands import dtype_of, on_host
 
@@ -45,7 +46,7 @@ def parts_of(source: Any) -> Parts:
 
 def _parts_of_tensor(source: Any, shape: tuple[int, ...]) -> Parts:
     torch = sys.modules["torch"]
-    if source.requires_grad and torch.is_grad_enabled():
+    if needs_gradient(source):
         raise TypeError("the tensor requires grad, and unmoat.sparse has no gradients; detach() it")
     source = source.detach()
     if source.layout is torch.sparse_csr:
