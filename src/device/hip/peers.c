@@ -59,7 +59,7 @@ static um_status reach(const um_context *context, const um_device_identity *peer
 }
 
 /* Plain memory is cached, and a running kernel need not see another GPU's stores to it. */
-static um_status allocate_entered(int64_t bytes, void **base) {
+static um_status allocate_entered(const um_context *context, int64_t bytes, void **base) {
     void *made;
     hipError_t result = um_hip.hipExtMallocWithFlags(&made, (size_t)bytes, UM_HIP_6_UNCACHED);
     if (is_forgiven(result, UM_HIP_INVALID_VALUE))
@@ -69,7 +69,7 @@ static um_status allocate_entered(int64_t bytes, void **base) {
     if (!result)
         result = um_hip.hipStreamSynchronize(NULL);
     if (result)
-        um_hip.hipFree(made);
+        context->ops->release(context, made);
     else
         *base = made;
     return um_hip_check(result, "clear GPU memory");
@@ -78,7 +78,7 @@ static um_status allocate_entered(int64_t bytes, void **base) {
 static um_status allocate_flags(const um_context *context, int64_t bytes, void **base) {
     int callers;
     UM_TRY(enter(context, &callers));
-    return um_hip_leave(context, callers, allocate_entered(bytes, base));
+    return um_hip_leave(context, callers, allocate_entered(context, bytes, base));
 }
 
 static um_status allocate_host(const um_context *context, int64_t bytes, void **base) {
