@@ -93,6 +93,7 @@ target_sources(unmoat_objects PRIVATE
   src/device/cuda/guests.c
   src/device/cuda/modules.c
   src/device/cuda/peers.c
+  src/device/cuda/queues.c
   src/device/library.c
   src/device/modules.c
   src/device/opened_memory.c

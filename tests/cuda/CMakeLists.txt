@@ -8,7 +8,7 @@ foreach(target stand_in_driver stand_in_driver_with_peers)
 endforeach()
 
 # Their own tables of images take the place of the embedded one, so they need no GPU compiler.
-foreach(name backend peers)
+foreach(name backend peers queues)
   add_executable(test_cuda_${name} ${name}.c
     $<FILTER:$<TARGET_OBJECTS:unmoat_objects>,EXCLUDE,/images\\.c>)
   target_include_directories(test_cuda_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
@@ -18,6 +18,8 @@ endforeach()
 target_link_libraries(test_cuda_backend PRIVATE stand_in_driver)
 target_compile_definitions(test_cuda_backend PRIVATE UM_NVCC_MAJOR=${nvcc_major})
 add_test(NAME cuda_backend COMMAND test_cuda_backend)
+target_link_libraries(test_cuda_queues PRIVATE stand_in_driver)
+add_test(NAME cuda_queues COMMAND test_cuda_queues)
 add_test(NAME cuda_peers COMMAND test_cuda_peers $<TARGET_FILE:stand_in_driver_with_peers>)
 add_test(NAME cuda_without_peers COMMAND test_cuda_peers $<TARGET_FILE:stand_in_driver>)
 

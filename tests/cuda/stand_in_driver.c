@@ -64,6 +64,15 @@ CUresult cuMemcpyDtoHAsync_v2(void *to, um_cuda_address from, size_t bytes, CUst
     return 0;
 }
 CUresult cuStreamSynchronize(CUstream stream) { return 0; }
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+    return *status = stream && stream == stand_in.captured_stream, 0;
+}
+CUresult cuStreamQuery(CUstream stream) {
+    stand_in.has_spoiled_capture |=
+        stand_in.captured_stream && (stream == stand_in.captured_stream ||
+                                     stand_in.capture_mode != UM_CU_STREAM_CAPTURE_MODE_RELAXED);
+    return stream && stream == stand_in.busy_stream ? UM_CUDA_ERROR_NOT_READY : 0;
+}
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     *module = (CUmodule)&handle;
@@ -88,6 +97,8 @@ static CUresult record_launch(CUstream stream, bool overlapped) {
     stand_in.launch_device = stand_in.depth ? stand_in.current : -1;
     stand_in.launch_stream = stream;
     stand_in.launch_overlapped = overlapped;
+    if (stand_in.during_launch)
+        stand_in.during_launch(stream);
     return stand_in.launch_result;
 }
 

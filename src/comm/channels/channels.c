@@ -128,10 +128,14 @@ static um_status allocate(um_channels *channels, introduction *own) {
                                 (void **)&channels->watch.report);
 }
 
+static bool are_on_one_device(const introduction *first, const introduction *second) {
+    return !memcmp(&first->identity, &second->identity, sizeof first->identity);
+}
+
 static int count_on_device(const introduction *all, int32_t ranks, int32_t rank) {
     int count = 0;
     for (int32_t other = 0; other < ranks; other++)
-        count += !memcmp(&all[other].identity, &all[rank].identity, sizeof all->identity);
+        count += are_on_one_device(&all[other], &all[rank]);
     return count;
 }
 
@@ -149,8 +153,10 @@ static um_status meet_peers(um_channels *channels, const introduction *all) {
         channels->most_blocks = (int32_t)um_min(
             channels->most_blocks,
             um_max(all[rank].units * um_min(sharers, SHARED_BLOCKS_PER_UNIT) / sharers, 1));
-        if (is_here && rank != channels->rank)
-            atomic_fetch_add(&(channels->held[rank] = all[rank].held)->holders, 1);
+        if (!is_here || rank == channels->rank)
+            continue;
+        channels->shares_device |= are_on_one_device(&all[rank], &all[channels->rank]);
+        atomic_fetch_add(&(channels->held[rank] = all[rank].held)->holders, 1);
     }
     for (int32_t rank = 0; rank < channels->ranks; rank++) {
         if (all[rank].backend != context->device.backend)

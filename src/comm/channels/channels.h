@@ -26,6 +26,7 @@ typedef struct {
     int32_t ranks, rank;
     int32_t most_blocks;   /* the same on every rank */
     bool shares_addresses; /* all ranks are threads on one GPU */
+    bool shares_device;    /* another thread's rank is on this GPU */
     bool uses_packets, goes_directly;
     um_region arenas;
     um_held_arena *held[UM_CHANNEL_RANKS];

@@ -11,6 +11,7 @@ static um_status launch(const um_channels *channels, um_launch *launch,
     launch->threads = UM_COMM_THREADS;
     launch->shared_bytes = UM_COMM_SHARED_BYTES;
     launch->meets_peers = true;
+    launch->shares_device = channels->shares_device;
     UM_SET_BUFFERS(*launch, {um_channels_arena(channels, channels->rank), 0}, collective->in,
                    collective->out);
     return channels->context->ops->launch(channels->context, launch, collective->call->stream);

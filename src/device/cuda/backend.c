@@ -190,12 +190,15 @@ static um_status launch_entered(const um_context *context, const um_launch *laun
 
     um_cuda_attribute attributes[2];
     um_cuda_launch config = configure(launch, stream, attributes);
+    const bool has_turn = launch->shares_device && um_cuda_take_turn(stream);
     /* Only this target's code waits for its inputs, so no other may overlap. */
     CUresult result =
         context->target == UM_TARGET_SM90
             ? um_cuda.cuLaunchKernelEx(&config, function, parameters, NULL)
             : um_cuda.cuLaunchKernel(function, config.grid[0], 1, 1, config.block[0], 1, 1,
                                      config.shared_bytes, stream, parameters, NULL);
+    if (has_turn)
+        um_cuda_end_turn();
     return um_cuda_check(result, "launch a GPU kernel");
 }
 

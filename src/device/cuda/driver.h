@@ -85,6 +85,8 @@ typedef struct um_cuda_launch {
     X(CUresult, cuMemcpyHtoDAsync_v2, (um_cuda_address, const void *, size_t, CUstream))           \
     X(CUresult, cuMemcpyDtoHAsync_v2, (void *, um_cuda_address, size_t, CUstream))                 \
     X(CUresult, cuStreamSynchronize, (CUstream))                                                   \
+    X(CUresult, cuStreamQuery, (CUstream))                                                         \
+    X(CUresult, cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *))                          \
     X(CUresult, cuModuleLoadData, (CUmodule *, const void *))                                      \
     X(CUresult, cuModuleGetFunction, (CUfunction *, CUmodule, const char *))                       \
     X(CUresult, cuFuncSetAttribute, (CUfunction, CUfunction_attribute, int))                       \
@@ -125,7 +127,6 @@ typedef struct um_cuda_launch {
 
 /* Only device/guests.h needs them. */
 #define UM_CUDA_GUEST_FUNCTIONS(X)                                                                 \
-    X(CUresult, cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *))                          \
     X(CUresult, cuEventCreate, (CUevent *, unsigned))                                              \
     X(CUresult, cuEventDestroy_v2, (CUevent))                                                      \
     X(CUresult, cuEventRecord, (CUevent, CUstream))                                                \

@@ -27,6 +27,10 @@ um_status um_cuda_leave(um_status status);
  * compute capability `capability` (90 for 9.0), or from UNMOAT_CUDA_CODE. */
 um_status um_cuda_choose_code(um_context *context, int capability);
 
+/* Round a launch that has `shares_device`, in the device's context. Only a turn taken is ended. */
+bool um_cuda_take_turn(void *stream);
+void um_cuda_end_turn(void);
+
 bool um_cuda_blas_found(void);
 /* These need the device's primary context to be current. */
 um_status um_cuda_blas_prepare(const um_context *context);

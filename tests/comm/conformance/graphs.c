@@ -6,7 +6,7 @@
 
 #include "scenarios.h"
 
-enum { NON_BLOCKING = 1, CAPTURE_THIS_THREAD = 1, REPLAYS = 3 };
+enum { NON_BLOCKING = 1, CAPTURE_THIS_THREAD = 1, REPLAYS = 3, FRESH_STREAMS = 16 };
 
 static void *find(const char *name) {
     void *function = dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name);
@@ -39,6 +39,24 @@ void open_cuda_stream(test_rank *self) {
     DRIVER(cuDevicePrimaryCtxRetain, (void **, int), &context, device);
     DRIVER(cuCtxSetCurrent, (void *), context);
     DRIVER(cuStreamCreate, (void **, unsigned), &self->stream, NON_BLOCKING);
+}
+
+/* The driver chooses a stream's hardware queue at its first launch, which all ranks make at once.
+ * A small copy would count as one, so the pool is filled on the old stream. */
+void try_fresh_streams(test_rank *self) {
+    batch calls = {0};
+    while (calls.count < 8)
+        batch_add(
+            self, &calls,
+            (test_call){.kind = ALL_REDUCE, .dtype = UM_I32, .reduction = UM_SUM, .count = 99});
+    for (int i = 0; i < FRESH_STREAMS * (self->options->is_full ? 16 : 1); i++) {
+        batch_prepare(self, &calls);
+        DRIVER(cuStreamDestroy_v2, (void *), self->stream);
+        DRIVER(cuStreamCreate, (void **, unsigned), &self->stream, NON_BLOCKING);
+        host_barrier(self);
+        batch_issue(self, &calls);
+        batch_check(self, &calls);
+    }
 }
 
 /* Plain calls come between the replays. */

@@ -128,7 +128,7 @@ static bool is_simulated(const test_rank *self) {
     return has_channels(self) && self->options->simulator;
 }
 
-static bool can_capture(const test_rank *self) {
+static bool is_on_cuda_streams(const test_rank *self) {
     return has_channels(self) && has_cuda_streams(self);
 }
 
@@ -155,7 +155,8 @@ static const struct {
     {"faults/disagreements", try_disagreements, can_fault},
     {"faults/absence", try_absence, can_fault},
     {"faults/leaving", try_leaving, can_fault},
-    {"graphs", try_graphs, can_capture},
+    {"fresh_streams", try_fresh_streams, is_on_cuda_streams},
+    {"graphs", try_graphs, is_on_cuda_streams},
 };
 
 static void open_device(test_rank *self) {

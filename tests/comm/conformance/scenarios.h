@@ -23,6 +23,7 @@ void try_leaving(test_rank *self);
 /* For a real NVIDIA GPU. The stream waits for no other. */
 bool has_cuda_streams(const test_rank *self);
 void open_cuda_stream(test_rank *self);
+void try_fresh_streams(test_rank *self);
 void try_graphs(test_rank *self);
 
 #endif
