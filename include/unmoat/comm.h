@@ -57,7 +57,8 @@ typedef struct {
 
 /* Returns when every rank has joined. */
 UM_API um_status um_comm_create(const um_comm_options *options, um_comm **comm);
-/* Waits for this rank's work on the device, but not for other ranks. NULL is allowed. */
+/* Waits for this rank's work on the device, but not for other ranks, so it spoils any graph capture
+ * that is under way there. NULL is allowed. */
 UM_API void um_comm_free(um_comm *comm);
 
 typedef struct {
