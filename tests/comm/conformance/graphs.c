@@ -6,7 +6,7 @@
 
 #include "scenarios.h"
 
-enum { NON_BLOCKING = 1, CAPTURE_THIS_THREAD = 1, REPLAYS = 3, FRESH_STREAMS = 16 };
+enum { NON_BLOCKING = 1, CAPTURE_THIS_THREAD = 1, REPLAYS = 3, FRESH_STREAMS = 256 };
 
 static void *find(const char *name) {
     void *function = dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name);
@@ -49,7 +49,7 @@ void try_fresh_streams(test_rank *self) {
         batch_add(
             self, &calls,
             (test_call){.kind = ALL_REDUCE, .dtype = UM_I32, .reduction = UM_SUM, .count = 99});
-    for (int i = 0; i < FRESH_STREAMS * (self->options->is_full ? 16 : 1); i++) {
+    for (int i = 0; i < FRESH_STREAMS; i++) {
         batch_prepare(self, &calls);
         DRIVER(cuStreamDestroy_v2, (void *), self->stream);
         DRIVER(cuStreamCreate, (void **, unsigned), &self->stream, NON_BLOCKING);
