@@ -1,5 +1,6 @@
 """Memory shared with other libraries, and analyses that must not outlive the structure."""
 
+import copy
 import gc
 
 import numpy as np
@@ -246,6 +247,83 @@ def test_scipy_may_sort_arrays_that_are_shared_in_part(format):
             assert_equal(A.T @ x, D.T @ x)
         S.sort_indices()
         integers.sort_indices()
+
+
+ASSIGNMENTS = {
+    "data": lambda A: setattr(A, "data", A.data.copy()),
+    "view": lambda A: setattr(A, "data", A.data[:]),
+    "indices": lambda A: setattr(A, "indices", A.indices.astype("int64")),
+    "indptr": lambda A: setattr(A, "indptr", A.indptr.copy()),
+    "read": lambda A: setattr(A, "data", A.data + 0 * A.indices),
+}
+
+
+def pair(link, S):
+    """One of ours, and a way to one of SciPy's that has the same arrays."""
+    A = sharing(S, copy=link != "borrowed")
+    if link == "transposed":
+        return A.T.T, A.to_scipy
+    if link == "lent":
+        S = A.to_scipy()
+    elif link == "read":
+        S = type(S)((A.data, A.indices, A.indptr), shape=A.shape)
+    elif link == "assigned":
+        A.indptr, A.indices, A.data = arrays_of(S)
+        assert A.nnz == S.nnz
+    return A, lambda: S
+
+
+@pytest.mark.parametrize("format", ["csr", "csc"])
+@pytest.mark.parametrize("link", ["borrowed", "lent", "transposed", "read", "assigned"])
+@pytest.mark.parametrize("assign", ASSIGNMENTS.values(), ids=ASSIGNMENTS)
+def test_assigning_one_array_ends_the_sharing_of_all(format, link, assign):
+    x = numbers(30)
+    for method in ("sort_indices", "sum_duplicates", "eliminate_zeros", "__abs__"):
+        unsorted = untidy((30, 30), format)
+        for S in (unsorted.sorted_indices(), tidy((30, 30), format), unsorted):
+            D, (A, theirs) = S.toarray(), pair(link, S)
+            assign(A)
+            assert_equal(A @ x, D @ x)
+            getattr(theirs(), method)()
+            assert_equal(A @ x, D @ x)
+            assert_equal(A.toarray(), D)
+
+
+@pytest.mark.parametrize("names", [("data", "indices", "indptr"), ("indptr", "indices", "data")])
+@pytest.mark.parametrize("entries", [120, 50])
+def test_all_three_arrays_may_be_assigned_from_one_matrix(names, entries):
+    A, S = sharing(untidy((30, 30))), untidy((30, 30), seed=1, entries=entries)
+    for name in names:
+        setattr(A, name, getattr(S, name))
+    S.sum_duplicates()
+    assert_same_storage(A, S)
+
+
+@pytest.mark.parametrize("assigned", [0, 1])
+def test_refilling_spares_a_matrix_with_values_of_its_own(assigned, device):
+    eye, flip = (ours(sp.csr_array(D), device) for D in (np.eye(2), np.eye(2)[::-1]))
+    C = um.sparse.add(eye, eye)
+    D = copy.copy(C)
+    (C, D)[assigned].data = put(np.array([7.0, 8]), device)
+    um.sparse.add(flip, flip, out=C)
+    assert_equal(C.toarray(), 2 * np.eye(2)[::-1])
+    assert_equal(D.toarray(), np.diag([7.0, 8] if assigned else [2.0, 2]))
+
+
+@each_format
+@pytest.mark.parametrize("read", [False, True])
+def test_a_loop_of_assignments_copies_the_structure_once(format, read, analyses):
+    S, x = tidy((30, 30), format), numbers(30)
+    A, held = sharing(S), []
+    if read:
+        arrays_of(A)
+    for step in range(4):
+        A.data = values = step * S.data
+        assert A.data is values
+        assert_equal(A.T @ x, step * S.T @ x)
+        held.append(A._stored.raw.inner)
+    assert len(analyses) == 1
+    assert all(inner is held[0] for inner in held)
 
 
 @pytest.mark.cuda

@@ -107,7 +107,7 @@ class Storage:
         return array
 
     def _assign_indices(self, position: int, array: Any, name: str) -> None:
-        arrays = list(self._stored.raw.arrays)
+        arrays = list(self._stored.glance().arrays)
         arrays[position] = _building.read_indices(self._assigned(array, name), name)
         self._stored = self._stored.with_arrays(*arrays)
 

@@ -3,15 +3,19 @@
 We never rearrange a matrix's arrays: sorting makes new ones. But SciPy and CuPy sort theirs in
 place, unasked, and these may be the same arrays. That breaks no promise of order, but it does
 spoil an analysis, so none is kept for arrays that another library may hold and may want to sort.
+
+Whoever sorts, tidies or refills a matrix moves its indices and values together. So two matrices
+share all three arrays or none: one that is assigned an array takes copies of the others.
 """
 
 from collections.abc import Callable, Hashable
 from typing import Any
+from weakref import WeakSet
 
 from unmoat import _devices, _native
 from unmoat.sparse import _calls
 from unmoat.sparse._matrix import CANONICAL, GROUPED, INT32_MAX, SORTED, Matrix
-from unmoat.sparse._operands import cast, copied, dtype_of, first, last
+from unmoat.sparse._operands import cast, dtype_of, first, last
 from unmoat.sparse._running import Analysis
 
 
@@ -21,6 +25,7 @@ class Knowledge:
     def __init__(self, *, lent: bool, validate: bool) -> None:
         self.lent = lent  # whether another library may hold them
         self.validate = validate
+        self.holders: WeakSet[Stored] = WeakSet()  # weak, since most transposes are fleeting
         self.forget()
 
     def forget(self) -> None:
@@ -32,12 +37,14 @@ class Knowledge:
 
 
 class Stored:
-    __slots__ = ("epoch", "known", "raw", "transposed")
+    __slots__ = ("__weakref__", "assembling", "epoch", "known", "raw", "transposed")
 
     def __init__(self, raw: Matrix, known: Knowledge, transposed: bool = False) -> None:
         self.raw = raw  # as last seen; after an assignment, its arrays may not agree
         self.known, self.transposed = known, transposed
         self.epoch: object = None  # that of `known` when `raw` was last tidied
+        self.assembling = False  # assigned to, and not used since
+        known.holders.add(self)
 
     @classmethod
     def of_result(cls, matrix: Matrix) -> "Stored":
@@ -69,6 +76,7 @@ class Stored:
                 except ValueError:
                     self.epoch = None
                     raise
+            self.assembling = False
         flags = known.promises[self.transposed]
         if self.raw.flags != flags:
             self.raw = self.raw.with_flags(flags)
@@ -112,20 +120,34 @@ class Stored:
     def with_values(self, values: Any) -> "Stored":
         if values is self.raw.values:
             return self
-        if values.shape != self.raw.values.shape or self.epoch is not self.known.epoch:
-            return self.with_arrays(self.raw.outer, self.raw.inner, values)
-        if not self.is_stable():
-            # Another library would sort the indices, and not these values.
-            return Stored.of_result(copied(self.matrix(), values))
-        return self.sharing(self.raw.with_values(values))
+        old = self.glance()
+        if values.shape != old.values.shape or self.epoch is not self.known.epoch:
+            return self.with_arrays(old.outer, old.inner, values)
+        if not self._is_shared():
+            return self.sharing(old.with_values(values))
+        other = Stored.of_result(_detached(old.with_values(values), old))
+        other.known.validate = self.known.validate
+        return other
 
     def with_arrays(self, outer: Any, inner: Any, values: Any) -> "Stored":
         """Checked when next used, so that they may be assigned one by one."""
-        if outer is self.raw.outer and inner is self.raw.inner and values is self.raw.values:
+        old = self.raw
+        lent = outer is not old.outer or inner is not old.inner
+        if not lent and values is old.values:
             self.known.forget()
             return self
-        known = Knowledge(lent=True, validate=self.known.validate)
-        return Stored(self.raw.with_arrays(outer, inner, values), known)
+        new = old.with_arrays(outer, inner, values)
+        if self._is_shared():
+            new = _detached(new, old)
+        else:
+            lent = lent or self.known.lent
+        other = Stored(new, Knowledge(lent=lent, validate=self.known.validate))
+        other.assembling = True
+        return other
+
+    def _is_shared(self) -> bool:
+        # Arrays that are assigned one by one may be all three of another matrix's, and stay so.
+        return len(self.known.holders) > 1 or (self.known.lent and not self.assembling)
 
     def is_stable(self) -> bool:
         known = self.known
@@ -167,6 +189,13 @@ class Stored:
         """The same for as long as the structure is."""
         epoch = self.known.epoch if self.is_stable() else object()
         return epoch, self.transposed, self.matrix().entries, self.raw.flags
+
+
+def _detached(new: Matrix, old: Matrix) -> Matrix:
+    """With a copy of each array that starts where one of `old` does."""
+    taken = [view[0] for view in old.view[4:]]
+    pairs = zip(new.arrays, new.view[4:], strict=True)
+    return new.with_arrays(*(_calls.scale(x) if view[0] in taken else x for x, view in pairs))
 
 
 def _has_shrunk(a: Matrix) -> bool:
