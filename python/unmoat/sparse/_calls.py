@@ -18,7 +18,7 @@ from unmoat.sparse._matrix import (
 )
 from unmoat.sparse._running import Analysis, input_view, output_view, reversed_view, run
 
-CONJUGATE_X, CONJUGATE_Y = 1, 2  # the flags of scale, multiply and sample
+CONJUGATE_X = 1  # a flag of scale
 INTERSECT = 1  # of add
 UPPER, UNIT_DIAGONAL = 1, 2  # of solve
 ILU0, IC0 = 1, 2
@@ -31,19 +31,10 @@ def check(a: Matrix) -> int:
     return max(found)  # the flags fit a byte
 
 
-def convert(
-    a: Matrix,
-    format: str,
-    order: int = SORTED,
-    *,
-    index_dtype: str | None = None,
-    out: Matrix | None = None,
-) -> Matrix:
+def convert(a: Matrix, format: str, order: int = SORTED, *, out: Matrix | None = None) -> Matrix:
     """Every entry of `a`, in at least this order: GROUPED or SORTED. `out` brings its own."""
     if out is None:
-        out = empty_matrix(
-            a.values, format, a.shape, a.entries, index_dtype or a.index_dtype, order
-        )
+        out = empty_matrix(a.values, format, a.shape, a.entries, a.index_dtype, order)
     run(_native.sparse_convert, out.values, out.view[6], None, a.view, out.view)
     return out
 
@@ -62,7 +53,7 @@ def compress(
     """
     flags = sum_duplicates | (tolerance is not None) << 1 | (band is not None) << 2
     rule = (flags, tolerance or 0.0, *(band or (0, 0)))
-    analysis = Analysis(_native.sparse_compress_analyze, (a.view, rule), a.values, None)
+    analysis = Analysis(_native.sparse_compress_analyze, (a.view, rule), a.values)
     order = CANONICAL if sum_duplicates else a.flags & CANONICAL
     in_order = not sum_duplicates or a.flags & SORTED == SORTED
     if not copy and in_order and analysis.entries == a.entries:
@@ -89,12 +80,12 @@ def to_dense(a: Matrix, *, out: Any = None) -> Any:
     return out
 
 
-def from_dense(dense: Any, format: str, *, index_dtype: str = "int32") -> Matrix:
+def from_dense(dense: Any, format: str) -> Matrix:
     """Waits."""
     view, dense = input_view(dense, "the dense array")
-    analysis = Analysis(_native.sparse_from_dense_analyze, (view, FORMATS[format]), dense, None)
+    analysis = Analysis(_native.sparse_from_dense_analyze, (view, FORMATS[format]), dense)
     shape = dense.shape[0], dense.shape[1]
-    out = empty_matrix(dense, format, shape, analysis.entries, index_dtype, CANONICAL)
+    out = empty_matrix(dense, format, shape, analysis.entries, "int32", CANONICAL)
     run(_native.sparse_from_dense, dense, view, None, view, analysis.state, out.view)
     return out
 
@@ -112,7 +103,7 @@ def scale(
 
 
 def analyze_multiply(a: Matrix) -> Analysis:
-    return Analysis(_native.sparse_multiply_analyze, (a.view,), a.values, None)
+    return Analysis(_native.sparse_multiply_analyze, (a.view,), a.values)
 
 
 def multiply(
@@ -122,7 +113,6 @@ def multiply(
     alpha: complex = 1,
     beta: complex = 0,
     out: Any = None,
-    flags: int = 0,
     transposed: bool = False,
     analysis: Analysis | None = None,
     kernel: str | None = None,
@@ -137,7 +127,7 @@ def multiply(
     if transposed:
         x_view, view = reversed_view(x_view), reversed_view(view)
     state = analysis and analysis.state
-    run(_native.sparse_multiply, out, view, kernel, alpha, a.view, x_view, beta, view, flags, state)
+    run(_native.sparse_multiply, out, view, kernel, alpha, a.view, x_view, beta, view, 0, state)
     return out
 
 
@@ -148,18 +138,17 @@ def sample(
     *,
     alpha: complex = 1,
     beta: complex = 0,
-    flags: int = 0,
     kernel: str | None = None,
 ) -> Matrix:
     """In place, each value of `c` becomes alpha (x y)[row, column] + beta value."""
     (x_view, x), (y_view, y) = input_view(x, "x"), input_view(y, "y")
     view = output_view(c.values, "the data of c")
-    run(_native.sparse_sample, c.values, view, kernel, alpha, x_view, y_view, beta, c.view, flags)
+    run(_native.sparse_sample, c.values, view, kernel, alpha, x_view, y_view, beta, c.view, 0)
     return c
 
 
 def analyze_add(a: Matrix, b: Matrix, flags: int = 0) -> Analysis:
-    return Analysis(_native.sparse_add_analyze, (a.view, b.view, flags), a.values, None)
+    return Analysis(_native.sparse_add_analyze, (a.view, b.view, flags), a.values)
 
 
 def add(
@@ -182,7 +171,7 @@ def add(
 
 
 def analyze_product(a: Matrix, b: Matrix, d: Matrix | None = None) -> Analysis:
-    return Analysis(_native.sparse_product_analyze, (a.view, b.view, d and d.view), a.values, None)
+    return Analysis(_native.sparse_product_analyze, (a.view, b.view, d and d.view), a.values)
 
 
 def product(
@@ -206,7 +195,7 @@ def product(
 
 
 def analyze_solve(a: Matrix, flags: int = 0) -> Analysis:
-    return Analysis(_native.sparse_solve_analyze, (a.view, flags), a.values, None)
+    return Analysis(_native.sparse_solve_analyze, (a.view, flags), a.values)
 
 
 def solve(
@@ -231,20 +220,10 @@ def solve(
     return out
 
 
-def factor(
-    a: Matrix,
-    kind: int,
-    *,
-    out: Any = None,
-    pivot: Any = None,
-    analysis: Analysis | None = None,
-    kernel: str | None = None,
-) -> Any:
-    """The values of the factors, in the structure of `a`. `analysis` is analyze_solve(a)."""
-    if out is None:
-        out = a.framework.empty(a.values, (a.entries,), a.dtype)
+def factor(a: Matrix, kind: int, *, pivot: Any = None, kernel: str | None = None) -> Any:
+    """The values of the factors, in the structure of `a`."""
+    out = a.framework.empty(a.values, (a.entries,), a.dtype)
     view = output_view(out, "out")
     pivot_view = None if pivot is None else output_view(pivot, "pivot")
-    operands = a.view, kind, view, pivot_view, analysis and analysis.state
-    run(_native.sparse_factor, out, view, kernel, *operands)
+    run(_native.sparse_factor, out, view, kernel, a.view, kind, view, pivot_view, None)
     return out

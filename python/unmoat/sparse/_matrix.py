@@ -11,7 +11,7 @@ _TRANSPOSED = {"csr": "csc", "csc": "csr", "coo": "coo"}
 
 # Its flags. Each of the first three includes those before it.
 GROUPED, SORTED, CANONICAL = 1, 3, 7
-CONJUGATED, PADDED = 8, 16
+CONJUGATED = 8
 
 INT32_MAX = 2**31 - 1
 

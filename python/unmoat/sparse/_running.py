@@ -15,17 +15,11 @@ class Analysis:
 
     __slots__ = ("entries", "memory", "state")
 
-    def __init__(
-        self,
-        operation: Callable[..., int],
-        operands: tuple[Any, ...],
-        like: Any,
-        kernel: str | None,
-    ) -> None:
+    def __init__(self, operation: Callable[..., int], operands: tuple[Any, ...], like: Any) -> None:
         framework = framework_of(like, "an operand")
         device = framework.view(like, "an operand")[1]
         self.state = _native.sparse_analysis()
-        arguments = (*operands, self.state, framework.stream(device), kernel)
+        arguments = (*operands, self.state, framework.stream(device), None)
         needed = operation(*arguments, 0, 0)  # with no memory yet, this only plans
         size = _native.sparse_analysis_sizes(self.state)[0]
         self.memory = framework.empty(like, (max(size, 1),), "uint8")
