@@ -115,7 +115,11 @@ class sparray(Storage, Operator):
             return wrap_result(without_small(_algebra.elementwise(a, stored.matrix())))
         return wrap_result(in_format(_algebra.elementwise_dense(a, other), "coo"))
 
-    __radd__, __mul__, __rmul__ = __add__, multiply, multiply
+    __radd__, __mul__ = __add__, multiply
+
+    def __rmul__(self, other: Any) -> Any:
+        """The left operand says what `*` means, as in SciPy."""
+        return self.__rmatmul__(other) if _interchange.is_spmatrix(other) else self.multiply(other)
 
     def __truediv__(self, other: Any) -> "sparray":
         if (scalar := as_scalar(other)) is None:

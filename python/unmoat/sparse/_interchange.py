@@ -31,6 +31,12 @@ def is_foreign(source: Any) -> bool:
     return any(module and module.issparse(source) for module in modules)
 
 
+def is_spmatrix(source: Any) -> bool:
+    """csr_matrix and its kin, SciPy's or CuPy's, whose `*` is the matrix product."""
+    names = {kind.__name__ for kind in type(source).__mro__}
+    return "spmatrix" in names and "sparray" not in names
+
+
 def parts_of(source: Any) -> Parts:
     shape = tuple(source.shape)
     if len(shape) != 2:
