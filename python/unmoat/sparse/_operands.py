@@ -55,11 +55,17 @@ def with_scalars(dtype: str, *scalars: complex) -> str:
     return dtype
 
 
+def _refuse_gradient(value: Any, name: str) -> None:
+    if needs_gradient(value):
+        raise TypeError(f"{name} requires grad, and unmoat.sparse has no gradients; detach() it")
+
+
 def as_scalar(value: Any) -> Any:
     """A number, or the one in an array of no dimensions, or None."""
     if isinstance(value, (numbers.Complex, np.bool_)):
         return value
     if getattr(value, "shape", None) == ():
+        _refuse_gradient(value, "the scalar")
         return on_host(value)[()]
     return None
 
@@ -69,8 +75,7 @@ def as_dense(value: Any, name: str, like: Any) -> Any:
     if isinstance(value, (list, tuple, range)):
         return moved(np.asarray(value), like)
     framework = framework_of(value, name)
-    if needs_gradient(value):
-        raise TypeError(f"{name} requires grad, and unmoat.sparse has no gradients; detach() it")
+    _refuse_gradient(value, name)
     if isinstance(value, np.ndarray) and type(value) is not np.ndarray:
         if hasattr(value, "mask"):
             raise TypeError(f"{name} is a masked array; use its filled()")
@@ -83,6 +88,11 @@ def cast(array: Any, dtype: str, like: Any = None, *, copy: bool = False) -> Any
     source = dtype_of(array)
     if source == dtype and not copy:
         return array
+    if like is None or source not in _SCALABLE:
+        like = array
+    framework = framework_of(like, "an operand")
+    if dtype in ("float64", "complex128") and framework.widest_float != "float64":
+        raise TypeError(f"the result has dtype {dtype}, for which JAX needs jax_enable_x64")
     if source not in _SCALABLE:  # the library cannot read it
         if isinstance(array, Array):
             return moved(array.numpy().astype(dtype), array)
@@ -93,9 +103,7 @@ def cast(array: Any, dtype: str, like: Any = None, *, copy: bool = False) -> Any
     if source.startswith("complex") and not dtype.startswith("complex"):
         message = "Casting complex values to real discards the imaginary part"
         warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
-    like = array if like is None else like
-    out = framework_of(like, "an operand").empty(like, tuple(array.shape), dtype)
-    return _calls.scale(array, out=out)
+    return _calls.scale(array, out=framework.empty(like, tuple(array.shape), dtype))
 
 
 def cast_matrix(a: Matrix, dtype: str, index_dtype: str | None = None, like: Any = None) -> Matrix:

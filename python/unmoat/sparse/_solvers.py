@@ -45,7 +45,7 @@ def _solve(
     a, b = cast_matrix(a, dtype, like=b), cast(b, dtype)
     a, analysis = stored.analysed(_calls.analyze_solve, a.conjugated() if conjugated else a, flags)
     like = b if out is None else out  # whose stream the solve takes
-    pivot = new_pivot(like if framework_of(like, "b").mutable else a.values)
+    pivot = new_pivot(like if framework_of(like, "b").mutable else stored.raw.values)
     options = {"flags": flags, "out": out, "pivot": pivot, "analysis": analysis, "kernel": kernel}
     return _calls.solve(a, b, alpha=alpha, **options), pivot
 
@@ -91,10 +91,11 @@ class Preconditioner(Operator):
         steps = [(self.L, self._lower_flags), (self.U, _calls.UPPER)]
         if trans != "N":
             steps = [(factor.T, flags ^ _calls.UPPER) for factor, flags in reversed(steps)]
-        x, conjugated = None, trans == "H" and self.dtype.kind == "c"
+        out, conjugated = None, trans == "H" and self.dtype.kind == "c"
         for factor, flags in steps:
-            b = x = _solve(factor._stored, b, flags, out=x, conjugated=conjugated)[0]
-        return x
+            b = _solve(factor._stored, b, flags, out=out, conjugated=conjugated)[0]
+            out = b if framework_of(b, "b").mutable else None
+        return b
 
     def _apply(self, x: Any, adjoint: bool) -> Any:
         return self.solve(x, "H" if adjoint else "N")
