@@ -59,6 +59,8 @@ def select(a: Matrix, key: Any) -> Any:
             "unmoat.sparse has no arrays of one dimension; index as in A[i, j], A[[i]], "
             "A[i:j, columns] or A[np.ix_(rows, columns)]"
         )
+    if is_scalar:
+        return _element(a, int(rows), int(columns))
     result = a
     if not _is_all(rows, a.shape[0]):
         result = _calls.product(_picker(a, rows, a.shape[0]), result, beta=0)
@@ -66,9 +68,20 @@ def select(a: Matrix, key: Any) -> Any:
         picker = _picker(a, columns, a.shape[1]).transposed()
         result, picker = _algebra.aligned(result, picker)
         result = _calls.product(result, picker, beta=0)
-    if is_scalar:
-        return total(result.values)
     return _operands.copied(a) if result is a else in_format(result, a.format)
+
+
+def _element(a: Matrix, row: int, column: int) -> Any:
+    """By bands, since a product takes memory for each row of its operands, however many."""
+    if a.format == "csc":
+        return _element(a.transposed(), column, row)
+    if a.format == "csr":
+        line = _calls.product(_picker(a, np.asarray(row), a.shape[0]), a, beta=0)
+        return total(band(line, column, column).values)
+    found = band(a, column - row, column - row)
+    zeros = filled(a.values, found.entries, 0, found.index_dtype)
+    line = Matrix("coo", (1, a.shape[1]), zeros, found.inner, found.values, GROUPED)
+    return total(band(line, column, column).values)
 
 
 def _positions(index: Any, size: int) -> Any:
