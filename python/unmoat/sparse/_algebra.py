@@ -115,9 +115,8 @@ def product(
     def run(operands: list[Matrix], **given: Any) -> Matrix:
         return _calls.product(*operands, alpha=alpha, beta=beta if d else 0, kernel=kernel, **given)
 
-    return _combine(
-        [a, b, d] if d else [a, b], (alpha, beta), out, shape, _calls.analyze_product, run
-    )
+    inputs, scalars = ([a, b, d], (alpha, beta)) if d else ([a, b], (alpha,))
+    return _combine(inputs, scalars, out, shape, _calls.analyze_product, run)
 
 
 def _combine(

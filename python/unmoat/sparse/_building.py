@@ -54,8 +54,8 @@ def read_shape(shape: Any) -> tuple[int, int]:
         sizes = tuple(map(operator.index, shape))
     except TypeError:
         raise TypeError(f"shape is {shape!r}; it must be two integers") from None
-    if len(sizes) != 2 or not all(0 <= size < 2**63 for size in sizes):
-        raise ValueError(f"shape is {sizes}; it must be two sizes, from 0 to 2**63 - 1")
+    if len(sizes) != 2 or not all(0 <= size <= 2**48 for size in sizes):  # UM_MAX_ELEMENTS
+        raise ValueError(f"shape is {sizes}; it must be two sizes, from 0 to 2**48")
     return sizes[0], sizes[1]
 
 
