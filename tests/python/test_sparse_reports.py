@@ -1,13 +1,17 @@
 """Faults that users have reported in other sparse libraries, and mistakes that users make."""
 
+import inspect
+import re
+
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import torch
 
 import unmoat as um
-from array_kinds import on_host
+from array_kinds import on_host, to_jax
 from sparse_support import assert_equal, each_format, put
-from support import output_of
+from support import ROOT, output_of
 from unmoat.sparse import coo_array, csc_array, csr_array
 
 
@@ -32,6 +36,54 @@ def test_a_column_past_two_billion_survives(device):
         assert_equal(B.col, np.array([column], "int64"))
     narrow = np.zeros(1, "int32")
     assert coo_array(([3.0], (narrow, narrow)), shape=A.shape).col.dtype == "int64"
+
+
+@pytest.mark.parametrize("size", [2**40, 2**48])
+@pytest.mark.parametrize("format", ["csr", "coo"])
+def test_an_element_of_a_very_wide_matrix(format, size, device):
+    parts = [1.0, 2, 4, 8], ([0, 1, 0, 1], [5, size - 1, 5, 6])
+    A = coo_array(parts, shape=(2, size), device=device).asformat(format)
+    for row, column, value in [(0, 5, 5), (1, 5, 0), (1, 6, 8), (-1, -1, 2), (0, size - 1, 0)]:
+        assert_equal(A[row, column], np.float64(value))
+        assert_equal(A.T[column, row], np.float64(value))
+
+
+@pytest.mark.parametrize("format", ["csr", "csc", "coo", "dia", "lil"])
+def test_the_left_operand_says_what_a_star_means(format):
+    D, E = np.array([[1.0, 2], [3, 4]]), np.array([[0.0, 1], [5, 2]])
+    A, matrix = csr_array(E), sp.csr_matrix(D).asformat(format)
+    assert_equal((matrix * A).toarray(), D @ E)
+    assert_equal((A * matrix).toarray(), E * D)
+    assert_equal((sp.csr_array(D) * A).toarray(), D * E)
+
+
+def test_beta_without_its_matrix_changes_no_dtype():
+    assert_equal(um.sparse.spgemm(wide(), wide().T, beta=1j).toarray(), np.full((2, 2), 3.0))
+
+
+@pytest.mark.parametrize("factorise", [um.sparse.ilu0, um.sparse.ic0])
+@pytest.mark.parametrize("trans", ["N", "T"])
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_a_preconditioner_takes_a_jax_vector(factorise, trans, dtype):
+    b = to_jax(np.array([8, 12], dtype), "cpu")
+    x = factorise(np.array([[4, 2], [2, 5]], "float32")).solve(b, trans)
+    assert type(x) is type(b)
+    assert_equal(x, np.array([1, 2], dtype))
+    assert_equal(b, np.array([8, 12], dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_float64_with_jax_names_the_option(dtype):
+    A, x = csr_array(np.eye(2)), to_jax(np.ones((2, 2), dtype), "cpu")
+    with pytest.importorskip("jax").enable_x64(False):
+        for call in (A.dot, A.multiply, A.__add__, A.__rmatmul__, um.sparse.ilu0(A).solve):
+            with pytest.raises(TypeError, match="float64, for which JAX needs jax_enable_x64"):
+                call(x)
+
+
+def test_a_scalar_tensor_serves_where_no_gradient_is_wanted():
+    with torch.no_grad():
+        assert_equal((wide() * learned(2.0)).toarray(), np.full((2, 3), 2.0))
 
 
 @pytest.mark.large
@@ -92,8 +144,23 @@ def test_an_edit_that_breaks_the_structure_is_refused_each_time(device):
     assert on_host(A @ [1, 2, 3]).tolist() == [1, 1, 3]
 
 
+def test_the_manual_gives_true_signatures():
+    page = (ROOT / "docs/sparse.md").read_text()
+    given = re.findall(r"^(?:\| )?`(\w+)\((.*?)\)`", page, re.MULTILINE)
+    given = [(name, listed) for name, listed in given if name in um.sparse.__all__]
+    assert len(given) == 10
+    for name, listed in given:
+        parameters = inspect.signature(getattr(um.sparse, name)).parameters.values()
+        bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
+        assert f"({listed})" == str(bare)
+
+
 def wide():
     return csr_array(np.ones((2, 3)))
+
+
+def learned(value):
+    return torch.tensor(value, requires_grad=True)
 
 
 def read_only(array):
@@ -106,6 +173,7 @@ MISTAKES = [
     (lambda: csr_array("text"), TypeError, "is a str"),
     (lambda: csr_array(X), ValueError, r"shape \(3,\); it must have two dimensions"),
     (lambda: csr_array((2, -1)), ValueError, r"shape is \(2, -1\)"),
+    (lambda: csr_array((2, 2**48 + 1)), ValueError, r"from 0 to 2\*\*48"),
     (lambda: csr_array((2, 2), shape=(2.0, 2)), TypeError, "two integers"),
     (lambda: csr_array(wide(), shape=(3, 3)), ValueError, r"has shape \(2, 3\)"),
     (lambda: csr_array(wide(), dtype=int), TypeError, "dtype is int64"),
@@ -126,6 +194,11 @@ MISTAKES = [
     (lambda: wide() @ np.ones((3, 3, 3)), ValueError, "cannot multiply"),
     (lambda: wide() @ wide(), ValueError, r"shapes \(2, 3\) and \(2, 3\)"),
     (lambda: wide() @ torch.ones(3, requires_grad=True), TypeError, "no gradients"),
+    (lambda: wide() * learned(2.0), TypeError, "no gradients"),
+    (lambda: wide().__rmul__(learned(2.0)), TypeError, "no gradients"),
+    (lambda: wide().__imul__(learned(2.0)), TypeError, "no gradients"),
+    (lambda: wide() / learned(2.0), TypeError, "no gradients"),
+    (lambda: wide() + learned(0.0), TypeError, "no gradients"),
     (lambda: wide() + wide().T, ValueError, "inconsistent shapes"),
     (lambda: wide() * X[:2], ValueError, "inconsistent shapes"),
     (lambda: wide() * wide()[:1], NotImplementedError, "broadcast"),
