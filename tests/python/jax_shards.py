@@ -1,5 +1,7 @@
 """Runs unmoat.jax on four devices, and prints "ok"."""
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 from jax.experimental import sparse
@@ -40,6 +42,12 @@ weights = (
     uj.quantize(normal(3, 8, 64, 128) / 9, "mxfp4"),
     uj.quantize(normal(4, 8, 128, 32), "mxfp4"),
 )
+
+# In GPT-OSS's layout, a block's bytes are a dimension of their own.
+flat = uj.quantize(normal(6, 4, 64, 128), "mxfp4")
+blocked = dataclasses.replace(flat, data=flat.data.reshape(4, 64, 4, 16))
+for cut in (P("i"), P(None, "i"), P(None, None, "i")):
+    assert_same(sharded(uj.dequantize, (cut,), cut)(blocked), uj.dequantize(flat))
 
 
 def experts(x, logits, gate_up, down, first=0):

@@ -253,3 +253,25 @@ def test_the_benchmark(capsys, device):
     arguments = "--sections", "jax", "--layers", "128x64", "--tokens", "1", "--peers", "bf16"
     (row,) = run_json(capsys, "bench", "linear", "--device", device, *arguments)["jax"]
     assert all(row[who]["us"] > 0 for who in ("unmoat", "direct", "bf16"))
+
+
+def test_stochastic_rounding_takes_the_words_of_a_philox_key():
+    key = jax.random.key(3, impl="philox4x32")
+    made = [
+        uj.quantize(W, "mxfp4", rounding="stochastic", seed=seed)
+        for seed in (key, jax.random.key_data(key))
+    ]
+    assert_same(*map(uj.dequantize, made))
+
+
+def test_an_id_beyond_32_bits_is_no_expert():
+    q = uj.quantize(normal(3, 2, 48, 128), "mxfp4")
+    assert not uj.grouped_linear(X[0, :2], np.array([2**32, -(2**32)]), q).any()
+
+
+def test_none_and_unknown_keywords():
+    assert uj.random.bernoulli(0, 0.5, None).shape == ()
+    with pytest.raises(TypeError, match="x is None"):
+        uj.cast(None, "float32")
+    with pytest.raises(TypeError, match="unknown keyword 'offset'"):
+        uj.random.normal(0, 2, offset=1)

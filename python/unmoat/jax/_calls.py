@@ -75,10 +75,14 @@ def array(value: Any, name: str) -> Any:
     return jnp.asarray(value)
 
 
-def float_array(value: Any, name: str) -> Any:
+def required_array(value: Any, name: str) -> Any:
     if value is None:
         raise TypeError(f"{name} is None; it must be an array")
-    value = array(value, name)
+    return array(value, name)
+
+
+def float_array(value: Any, name: str) -> Any:
+    value = required_array(value, name)
     _dtypes.float_name(value.dtype, f"the dtype of {name}")
     return value
 

@@ -11,7 +11,7 @@ from unmoat._encoding import check_request, part_layouts
 from unmoat._formats import FORMATS, check_choice
 from unmoat._frameworks.jax import FRAMEWORK
 from unmoat._quantized import Quantized
-from unmoat.jax._calls import Result, array, call, float_array
+from unmoat.jax._calls import Result, call, float_array, required_array
 from unmoat.jax._keys import generator_of
 from unmoat.jax._weights import Encoding, assemble, frozen, settings_of
 
@@ -51,7 +51,7 @@ def quantize(
         parts[3] = _scalar(nested_offset)
     encoding = Encoding(w.shape, format, block, w.dtype.name, "plain")
     flag = Result((1,), "int32") if check_finite else None
-    state, generator = generator_of(seed)
+    state, generator = generator_of(seed, convention="default", algorithm="4x32")
     tensors, settings = [w, flag, *parts, *state], [*encoding.settings, *generator, flags]
     made = iter(call("quantize_v1", tensors, settings, waits=check_finite)[bool(check_finite) :])
     return assemble(encoding, [next(made) if isinstance(p, Result) else p for p in parts])
@@ -66,7 +66,7 @@ def dequantize(q: Quantized, dtype: Any = None) -> Any:
 
 def cast(x: Any, dtype: Any) -> Any:
     """As `unmoat.cast`, between float4_e2m1fn and float32, float16 or bfloat16."""
-    x, target = jax.lax.stop_gradient(array(x, "x")), _dtypes.name_of(dtype)
+    x, target = jax.lax.stop_gradient(required_array(x, "x")), _dtypes.name_of(dtype)
     if target == _FLOAT4:
         (codes,) = call("cast_v1", [float_array(x, "x"), Result(x.shape, "uint8")], rowwise=1)
         return FRAMEWORK.gather_float4(codes)
@@ -82,7 +82,7 @@ def from_elements(elements: Any, scales: Any, format: str = "mxfp4", **options: 
     `options` are those of Quantized.
     """
     check_choice("format", format, _MICROSCALED)
-    elements, wanted = array(elements, "elements"), _element_dtype(format)
+    elements, wanted = required_array(elements, "elements"), _element_dtype(format)
     if elements.dtype.name != wanted:
         raise TypeError(f"elements has dtype {elements.dtype}; for {format} it must be {wanted}")
     if not elements.shape or elements.shape[-1] % FORMATS[format].block:
@@ -91,7 +91,7 @@ def from_elements(elements: Any, scales: Any, format: str = "mxfp4", **options: 
     if wanted == _FLOAT4:
         codes = FRAMEWORK.spread_float4(elements)
         data = codes[..., ::2] | codes[..., 1::2] << 4
-    return Quantized(data, array(scales, "scales"), elements.shape, format, **options)
+    return Quantized(data, required_array(scales, "scales"), elements.shape, format, **options)
 
 
 def to_elements(q: Quantized) -> Any:

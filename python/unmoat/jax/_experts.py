@@ -1,4 +1,7 @@
-"""Mixtures of experts. An id outside [0, count) means "no expert", and gives zeros."""
+"""Mixtures of experts. An id outside [0, count) means "no expert", and gives zeros.
+
+A gradient that is not finite makes that of every expert's bias NaN in its column.
+"""
 
 from typing import Any
 
@@ -9,7 +12,7 @@ import numpy as np
 from unmoat._distributions import integer
 from unmoat._experts import ACTIVATIONS, Gating, check_top_k, describe_gating
 from unmoat._quantized import Quantized
-from unmoat.jax._calls import Result, array, call, float_array, varying_alike
+from unmoat.jax._calls import Result, array, call, float_array, required_array, varying_alike
 from unmoat.jax._weights import frozen, settings_of
 
 
@@ -54,9 +57,9 @@ def moe(
 
 
 def _ids(experts: Any) -> Any:
-    if experts is None:
-        raise TypeError("experts is None; it must be an array")
-    return array(experts, "experts")
+    if isinstance(experts, np.ndarray) and experts.dtype == np.int64:
+        experts = experts.clip(-1, 2**31 - 1)  # or JAX wraps it round to a real expert
+    return required_array(experts, "experts")
 
 
 def _sum_by_expert(rows: Any, experts: Any, bias: Any) -> Any:

@@ -62,10 +62,14 @@ def _held_shape(q: Quantized, name: str) -> Shape:
     held, whole = q.data.size * 8 // format.bits, math.prod(q.shape)
     if held >= whole:
         return q.shape
-    if q.scale_layout == "plain" and format.microscaled and 1 < q.data.ndim <= len(q.shape):
-        return (*q.data.shape[:-1], q.data.shape[-1] * 8 // format.bits)
+    if q.scale_layout == "plain" and format.microscaled:
+        if 1 < q.data.ndim <= len(q.shape):
+            return (*q.data.shape[:-1], q.data.shape[-1] * 8 // format.bits)
+        block_bytes = q.block * format.bits // 8
+        if q.data.ndim == len(q.shape) + 1 and q.data.shape[-1] == block_bytes:  # as in GPT-OSS
+            return (*q.data.shape[:-2], q.data.shape[-2] * q.block)
     row, group = math.prod(q.shape[1:]), q.block * (NESTED_BLOCK if q.nested else 1)
-    flat = q.data.size == q.data.shape[0] or format.microscaled
+    flat = q.data.size == q.data.shape[0]
     if q.scale_layout != "plain" or not flat or held % row or held % group:
         raise ValueError(
             f"{name} has shape {list(q.shape)}, but its arrays hold {held} values. A shard must be "

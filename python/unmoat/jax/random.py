@@ -20,6 +20,8 @@ from unmoat.jax._keys import generator_of
 
 __all__ = ["bernoulli", "bits", "normal", "randint", "uniform"]
 
+_STREAM_KEYWORDS = ("position", "convention", "algorithm")
+
 
 def bits(key: Any, shape: Any = (), dtype: Any = "uint32", **stream: Any) -> Any:
     return _draw(key, shape, _distributions.bits(dtype), stream)
@@ -60,6 +62,11 @@ def _draw(key: Any, shape: Any, draw: Draw, stream: dict[str, Any]) -> Any:
         raise TypeError("key is None; it must be a JAX key or an integer seed")
     if _dtypes.name_of(jax.dtypes.canonicalize_dtype(draw.dtype)) != draw.dtype:
         raise TypeError(f"dtype is {draw.dtype}, which needs jax_enable_x64")
+    for keyword in stream:
+        if keyword not in _STREAM_KEYWORDS:
+            raise TypeError(
+                f"unknown keyword {keyword!r}; a stream takes {', '.join(_STREAM_KEYWORDS)}"
+            )
     state, settings = generator_of(key, **stream)
-    out = Result(_distributions.shape_of(shape), draw.dtype)
+    out = Result(_distributions.shape_of(() if shape is None else shape), draw.dtype)
     return call("random_v1", [*state, out], [*settings, *draw.distribution])[0]
