@@ -189,7 +189,8 @@ for each in caught:
 
 
 def test_the_report_has_the_setting_and_no_other_variables(machine):
-    report = report_of(machine(HIP_VISIBLE_DEVICES="3", HF_TOKEN="secret", CUDA_KEY="secret"))
+    secrets = dict.fromkeys(("HF_TOKEN", "CUDA_KEY", "UNMOAT_TOKEN"), "secret")
+    report = report_of(machine(HIP_VISIBLE_DEVICES="3", **secrets))
     assert report["version"] == um.__version__
     assert "numpy" in report["packages"]
     assert report["platform"].startswith("Linux")

@@ -30,9 +30,9 @@ _ADVICE = {
 _PACKAGES = re.compile(r"numpy|ml.dtypes|torch|cupy.*|jax.*|transformers|bitsandbytes|rocm.*")
 # By name, never by a vendor's prefix: the report is for pasting in public.
 _VARIABLES = re.compile(
-    r"UNMOAT_\w+|(CUDA|HIP|ROCR|NVIDIA)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|CUDA_DEVICE_ORDER"
-    r"|HSA_OVERRIDE_GFX_VERSION\w*|(ROCM|HIP)_(PATH|HOME)|OCL_ICD_(VENDORS|FILENAMES)"
-    r"|ZE_AFFINITY_MASK|LD_LIBRARY_PATH|LD_PRELOAD"
+    r"UNMOAT_(?!TOKEN$)\w+|(CUDA|HIP|ROCR|NVIDIA)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL"
+    r"|CUDA_DEVICE_ORDER|HSA_OVERRIDE_GFX_VERSION\w*|(ROCM|HIP)_(PATH|HOME)"
+    r"|OCL_ICD_(VENDORS|FILENAMES)|ZE_AFFINITY_MASK|LD_LIBRARY_PATH|LD_PRELOAD"
 )
 _N, _K = 128, 512
 _TOKENS = (1, 8, 48, 160)  # every kernel takes at least one of these
