@@ -112,6 +112,39 @@ def test_skipped_layers_stay_dense_through_a_checkpoint(tmp_path):
     assert same_bits(logits(reloaded), logits(model))
 
 
+@pytest.mark.parametrize("skip", ["mlp", "layers.0"])
+def test_bitsandbytes_leaves_skipped_layers_dense(skip, tmp_path):
+    bnb = pytest.importorskip("bitsandbytes")
+    model = quantize_model(tiny_llama(), skip=[skip])
+    stock = from_pretrained(saved(model, tmp_path), "cpu")
+    theirs = [name for name, layer in stock.named_modules() if type(layer) is bnb.nn.Linear4bit]
+    assert theirs == packed_names(model)
+
+
+def test_a_skipped_name_that_matches_nothing_is_not_silent():
+    with pytest.warns(UserWarning, match="skip='o_porj' names no module"):
+        quantize_model(tiny_llama(), skip=["o_porj"])
+
+
+def test_adapters_are_never_quantised():
+    peft = pytest.importorskip("peft")
+    model = peft.get_peft_model(tiny_llama(), peft.LoraConfig(target_modules=["o_proj"]))
+    with pytest.raises(ValueError, match="quantise before adding"):
+        quantize_model(model)
+    assert len(packed_names(quantize_model(model.merge_and_unload()))) == 14
+
+
+def test_peft_merges_into_a_plain_module_without_install():
+    script = """
+import peft, torch, unmoat.torch
+model = unmoat.torch.quantize_model(torch.nn.Sequential(torch.nn.Linear(64, 64)))
+model = peft.get_peft_model(model, peft.LoraConfig(target_modules=["0"])).merge_and_unload()
+print(*model[0].weight.shape)
+"""
+    pytest.importorskip("peft")
+    assert output_of("-c", script).split() == ["64", "64"]
+
+
 def test_a_failure_in_the_last_layer_changes_nothing():
     model = tiny_llama()
     model.model.layers[1].mlp.down_proj.weight.data[0, 0] = torch.nan

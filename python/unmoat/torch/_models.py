@@ -106,15 +106,18 @@ def quantize_model(
         raise TypeError(f"model is a {type(model).__name__}; it must be a torch.nn.Module")
     if is_linear(model) or _fused.is_fused(model):
         raise ValueError("a lone layer cannot be replaced in place; wrap it in nn.Sequential")
+    if _holds(model, getattr(sys.modules.get("peft.tuners.tuners_utils"), "BaseTunerLayer", ())):
+        raise ValueError("model has peft's adapters; quantise before adding them, or merge them")
     skip = [skip] if isinstance(skip, str) else list(skip)
-    if format != "mxfp4":
-        skip += keep_read_layers(model, _is_wanted(skip))
-    kept = set(skip)
+    _warn_of_unknown(model, skip)
+    read = [] if format == "mxfp4" else keep_read_layers(model, _is_wanted(skip))
+    always_kept = set(read)
     is_transformers = isinstance(model, _loaded_class("modeling_utils", "PreTrainedModel"))
     if is_transformers:
         from unmoat.torch._transformers import default_skips
 
-        kept |= default_skips(model)
+        always_kept |= default_skips(model)
+    kept = {*always_kept, *skip}
 
     replacements: dict[str, nn.Module] = {}
     made: dict[nn.Module, nn.Module] = {}  # a module may have several names
@@ -132,10 +135,24 @@ def quantize_model(
     if is_transformers and replacements:
         from unmoat.torch._transformers import record_quantization
 
-        record_quantization(model, encoding, sorted(kept) if skip else None)
+        # In full, since transformers matches a part of a name by other rules than `skip`.
+        dense = {*always_kept, *_dense_layers(model)}
+        record_quantization(model, encoding, sorted(dense) if skip or read else None)
     _avoid_fused_encoders(model)
     _finish(model)
     return model
+
+
+def _warn_of_unknown(model: nn.Module, skip: list[str]) -> None:
+    names = [name for name, _ in model.named_modules(remove_duplicate=False)]
+    for skipped in skip:
+        if all(map(_is_wanted([skipped]), names)):
+            warnings.warn(f"skip={skipped!r} names no module of this model", stacklevel=3)
+
+
+def _dense_layers(model: nn.Module) -> list[str]:
+    modules = model.named_modules(remove_duplicate=False)
+    return [name for name, module in modules if is_linear(module) or _fused.is_fused(module)]
 
 
 @torch.inference_mode(False)  # or no backward pass could use the layer
@@ -149,7 +166,7 @@ def _pack(module: Any, experts: PackedExperts | None, encoding: Encoding) -> nn.
     return layer
 
 
-def _holds(model: nn.Module, kind: type) -> bool:
+def _holds(model: nn.Module, kind: Any) -> bool:
     return any(isinstance(module, kind) for module in model.modules())
 
 
@@ -162,6 +179,8 @@ def _finish(model: nn.Module) -> None:
             "but for 'mxfp4', nn.Linear itself and Conv1D, unless they are tied or skipped",
             stacklevel=3,
         )
+    elif "peft" in sys.modules:
+        register_with_peft()
 
 
 def register_with_peft() -> None:
