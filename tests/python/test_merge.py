@@ -74,7 +74,9 @@ def test_added_tokens(tmp_path, name):
     adapted = trained(model, tmp_path / "adapter", True, target_modules=ATTENTION)
     for folder in (base, tmp_path / "adapter"):
         (folder / "tokenizer.json").write_text(json.dumps(folder.name))
+    (base / "chat_template.jinja").write_text("kept")
     check_merge(tmp_path, base, adapted)
+    assert (tmp_path / "merged" / "chat_template.jinja").read_text() == "kept"
     assert read_config(tmp_path / "merged")["tie_word_embeddings"] == (name == "tied")
     assert (tmp_path / "merged" / "tokenizer.json").read_text() == '"adapter"'
     assert not list((tmp_path / "merged").glob("adapter*"))

@@ -81,7 +81,12 @@ class Adapter:
         config = self.files.config
         exceptions = (config.get(patterns) or {}).items()
         matches = (v for pattern, v in exceptions if re.fullmatch(rf"(.*\.)?({pattern})", target))
-        value = next(matches, config.get(field))
+        try:
+            value = next(matches, config.get(field))
+        except re.error as error:
+            raise ValueError(
+                f"{self.files.path / _CONFIG}: {patterns} is broken: {error}"
+            ) from None
         if not isinstance(value, int | float) or (field == "r" and value <= 0):
             raise ValueError(f"{self.files.path / _CONFIG}: {field} for {target} is {value!r}")
         return value

@@ -28,7 +28,8 @@ def _companions(base: Checkpoint, adapter: Checkpoint) -> dict[str, Path]:
     """Training may have added tokens or a chat template, so the adapter's tokenizer wins."""
     files = base.companions()
     own = {n: file for n, file in adapter.companions().items() if n.startswith(_TOKENIZER_FILES)}
-    if "tokenizer.json" in own:  # which is whole, and the base's other files could contradict it
+    # These are a whole tokenizer, which the base's other files could contradict.
+    if "tokenizer.json" in own and "tokenizer_config.json" in own:
         files = {n: file for n, file in files.items() if not n.startswith(_TOKENIZER_FILES)}
     return files | own
 
