@@ -35,6 +35,8 @@ def quantize_blockwise(
     wait for a GPU.
     """
     block = _checked_block(block)
+    if isinstance(map, np.ndarray) and not np.all(np.diff(map.ravel()) >= 0):
+        raise ValueError("map must ascend, and hold no NaN")
     framework = framework_of(x, "x")
     _dtypes.float_name(x.dtype, "the dtype of x")
     x = framework.viewable(x)

@@ -41,8 +41,12 @@ def check_request(
         raise ValueError(f"only the scales of nf4 and fp4 can be nested, not those of {format}")
     if nested_offset is not None and not nested:
         raise ValueError("nested_offset is given, but nested is False")
-    if isinstance(tensor_scale, int | float | np.floating) and not tensor_scale >= 2.0**-126:
-        raise ValueError(f"tensor_scale={tensor_scale} is not positive")
+    if isinstance(tensor_scale, int | float | np.number | np.ndarray):
+        scale = np.asarray(tensor_scale, np.float64)
+        if not np.all(scale >= 2.0**-126):
+            raise ValueError(f"tensor_scale={tensor_scale} is not positive")
+        if np.any(scale > np.finfo(np.float32).max):
+            raise ValueError(f"tensor_scale={tensor_scale} is not a finite float32")
     if rounding == "nearest" and seed is not None:
         raise ValueError("a seed is given, but rounding is not 'stochastic'")
     if rounding == "stochastic" and scale_rounding != "up":

@@ -9,7 +9,7 @@ import numpy as np
 from unmoat import _devices, _dtypes, _native
 from unmoat._array import Array
 from unmoat._encoding import check_request, part_layouts
-from unmoat._frameworks import framework_of, is_torch_tensor, optional_view
+from unmoat._frameworks import framework_of, is_torch_tensor, optional_view, refuse_gradient
 from unmoat._quantized import PARTS, Quantized, check_weight
 from unmoat.random import Generator
 
@@ -32,8 +32,10 @@ def quantize(
 
     There is a scale for each `block` values. For NF4 and FP4, `nested` quantises the scales too,
     around `nested_offset` (by default their mean). MX scales round "up", or "down" as the OCP
-    specifies, which may clip. NVFP4's are relative to `tensor_scale`, if given. A NaN or an
-    infinity raises ValueError; `check_finite=False` skips that check, and its wait for a GPU.
+    specifies, which may clip. NVFP4's are relative to `tensor_scale`, which is 1 unless given and
+    is best `abs(w).max() / 2688`: values clip at 2688 times it, and blocks below a tenth of it lose
+    precision, down to zero. A NaN or an infinity raises ValueError; `check_finite=False` skips that
+    check, and its wait for a GPU.
 
     With `rounding="stochastic"`, MX and NVFP4 values round up or down at random, without bias.
     `seed` is then an integer, or an unmoat.random.Generator, which moves on.
@@ -96,6 +98,8 @@ def linear(x: Any, q: Quantized, bias: Any = None, *, kernel: str | None = None)
 
         if operators.needs_dispatcher(x, bias):
             return operators.dispatched_linear(x, bias, q._stored(), kernel)
+    else:
+        refuse_gradient(bias, "bias")
 
     framework = framework_of(x, "x")
     x = framework.viewable(x)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from unmoat import _distributions, _dtypes, _native
-from unmoat._frameworks import framework_of
+from unmoat._frameworks import framework_of, refuse_gradient
 from unmoat._frameworks.base import Framework, View
 
 _CORRELATE = 1
@@ -57,6 +57,8 @@ def _moments(
     dtype: Any,
     kernel: str | None,
 ) -> Any:
+    for array, name in zip((m, y, *weights), ("m", "y", "fweights", "aweights"), strict=True):
+        refuse_gradient(array, name)
     m = np.asarray(m) if isinstance(m, list | tuple | range) else m
     framework = framework_of(m, "m")
     y = _beside(framework, m, y, "y")

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from unmoat import _dtypes, _native
-from unmoat._frameworks import framework_of, needs_gradient
+from unmoat._frameworks import framework_of, refuse_gradient
 from unmoat._frameworks.base import Framework, View
 
 __all__ = ["RotaryCache", "gated_silu", "rms_norm", "rotate_heads"]
@@ -74,8 +74,7 @@ class _Call:
 
     @staticmethod
     def _framework(array: Any, name: str) -> Framework:
-        if needs_gradient(array):
-            raise TypeError(f"{name} requires grad, and this has no gradients; detach() it")
+        refuse_gradient(array, name)
         return framework_of(array, name)
 
     def read(self, array: Any, name: str) -> View:
@@ -87,6 +86,7 @@ class _Call:
         framework = self._framework(array, name)
         if not (framework.mutable and framework.writable(array)):
             raise ValueError(f"{name} is changed in place, which this array does not allow")
+        framework.note_write(array)
         return framework.view(array, name)
 
     def run(

@@ -161,6 +161,8 @@ class Generator:
             self._position, self._spare = position, spare
         if not flat:
             framework.assign(result, dense)
+        elif out is not None:
+            framework.note_write(out)
         return (
             result[()]
             if size is None and out is None and isinstance(result, np.ndarray)

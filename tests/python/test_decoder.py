@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.nn import functional
 
+import unmoat as um
 from array_kinds import each_kind, on_host
 from support import TOLERANCE, relative_error, same_bits
 from unmoat.decoder import RotaryCache, gated_silu, rms_norm, rotate_heads
@@ -140,3 +141,16 @@ def test_a_gradient_is_never_dropped_silently():
 def test_bad_input(call, error, cause):
     with pytest.raises(error, match=cause):
         call()
+
+
+def test_a_backward_pass_notices_what_was_changed_in_place(device):
+    ones = torch.ones(8, device=device)
+    for change in (
+        lambda saved: rms_norm(ones, ones, residual=saved),
+        lambda saved: um.random.Generator(0).normal(out=saved),
+    ):
+        saved = ones.clone()
+        loss = (ones.clone().requires_grad_() * saved).sum()
+        change(saved)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()

@@ -72,6 +72,9 @@ class Framework(ABC):
         """Whether a caller's array can take a result through its view."""
         return self.viewable(array) is array
 
+    def note_write(self, array: Any) -> None:  # noqa: B027
+        """Tells the framework that a caller's array changes through its view."""
+
     def for_autocast(self, bias: Any, x: Any) -> Any:
         """`bias`, in the dtype of `x` if the framework is mixing precisions."""
         return bias

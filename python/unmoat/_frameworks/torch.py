@@ -101,6 +101,9 @@ class PyTorch(Framework):
             return codes if name == self.float4 else codes.view(np.dtype(name))
         return array.numpy(force=True)
 
+    def note_write(self, array: torch.Tensor) -> None:
+        torch.autograd.graph.increment_version(array)  # or a backward pass would use the new values
+
     def for_autocast(self, bias: Any, x: torch.Tensor) -> Any:
         if not isinstance(bias, torch.Tensor) or bias.dtype is x.dtype:
             return bias
