@@ -168,3 +168,9 @@ def test_linear_compiles_without_a_break(device):
     x = torch.randn(3, 64, device=device)
     compiled = torch.compile(lambda x: um.linear(x, q), fullgraph=True, backend="aot_eager")
     assert same_bits(compiled(x), um.linear(x, q))
+
+
+@pytest.mark.parametrize("tokens", [1, 13, 64])
+def test_like_terms_keep_the_error_bound_on_the_cpu(tokens):
+    x, q = torch.ones(tokens, 16384), um.quantize(torch.full((32, 16384), 0.1))
+    assert relative_error(um.linear(x, q), x.double() @ um.dequantize(q).double().T) <= 1e-5

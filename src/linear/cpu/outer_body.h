@@ -13,7 +13,7 @@ UM_INLINE void add_outer(const float *tile, const um_vec *x, int64_t words, bool
     um_vec sums[2 * OUTER_ROWS][OUTER_VECTORS];
     UM_UNROLL
     for (int64_t i = 0; i < rows * vectors; i++)
-        sums[i % rows][i / rows] = starts ? (um_vec){0} : stored[i / rows * UM_STRIP + i % rows];
+        sums[i % rows][i / rows] = (um_vec){0};
 #pragma GCC unroll 2
     for (int64_t word = 0; word < words; word++) {
         UM_UNROLL
@@ -24,9 +24,12 @@ UM_INLINE void add_outer(const float *tile, const um_vec *x, int64_t words, bool
                 sums[row][v] = dot(x[v * words + word], weight, sums[row][v]);
         }
     }
+    /* A slab has a sum of its own, since the error of one sum over all of K grows with K. */
     UM_UNROLL
-    for (int64_t i = 0; i < rows * vectors; i++)
-        stored[i / rows * UM_STRIP + i % rows] = sums[i % rows][i / rows];
+    for (int64_t i = 0; i < rows * vectors; i++) {
+        um_vec *total = &stored[i / rows * UM_STRIP + i % rows];
+        *total = starts ? sums[i % rows][i / rows] : *total + sums[i % rows][i / rows];
+    }
 }
 
 UM_INLINE void add_strip(const float *tile, const um_vec *x, um_slab slab, um_vec *sums,
