@@ -2,8 +2,8 @@
  *
  * Every rank makes the same collective calls in the same order. A communicator serves one call at a
  * time: one thread at once, and on a GPU in the order of one stream. Tensors are dense, of any
- * shape and alignment, and lie on the CPU or on the communicator's device; all ranks choose alike.
- * No call needs workspace. Calls on CPU tensors are complete on return.
+ * shape, aligned to their elements, and lie on the CPU or on the communicator's device; all ranks
+ * choose alike. No call needs workspace. Calls on CPU tensors are complete on return.
  *
  * Every wait has a deadline. A rank that is missing, has ended or stalls, and ranks that disagree
  * on a call, give UM_COMM_FAULT with a message that names them. On a GPU a later call or
@@ -57,8 +57,8 @@ typedef struct {
 
 /* Returns when every rank has joined. */
 UM_API um_status um_comm_create(const um_comm_options *options, um_comm **comm);
-/* Waits for this rank's work on the device, but not for other ranks, so it spoils any graph capture
- * that is under way there. NULL is allowed. */
+/* Waits for all the work of this process on the device, and so spoils any graph capture that is
+ * under way there. It does not wait for other ranks to free theirs. NULL is allowed. */
 UM_API void um_comm_free(um_comm *comm);
 
 typedef struct {

@@ -20,6 +20,7 @@ typedef struct {
 } um_group_facts;
 
 #define UM_GROUP_MOST_RANKS 16384
+#define UM_CANCELLATION_SECONDS 0.05 /* between two calls of the options' is_cancelled */
 /* The options have been checked, and have their defaults; a NULL host is loopback. The rank is then
  * in a call. */
 um_status um_group_join(const um_comm_options *options, um_group **joined);

@@ -80,19 +80,6 @@ static um_status ask_launcher(um_comm_options *options) {
     return UM_OK;
 }
 
-static bool starts_by_mpi(const um_comm_options *options) {
-    return options->flags & UM_COMM_START_BY_MPI && !options->all_gather;
-}
-
-static um_status ask_mpi(um_comm_options *options) {
-    const int32_t ranks = options->ranks, rank = options->rank;
-    UM_TRY(um_mpi_start(options));
-    if (ranks && (ranks != options->ranks || rank != options->rank))
-        return um_fail(UM_INVALID, "this is rank %d of %d by its options, but %d of %d by MPI",
-                       rank, ranks, options->rank, options->ranks);
-    return UM_OK;
-}
-
 static um_status check_engines(const um_comm_options *options) {
     const int32_t cpu = options->cpu_engine, device = options->device_engine;
     if (cpu < UM_ENGINE_AUTO || (cpu > UM_ENGINE_MPI && cpu != UM_ENGINE_NONE))
@@ -138,9 +125,11 @@ um_status um_comm_resolve_options(const um_comm_options *given, um_comm_options 
         options->timeout_seconds = DEFAULT_TIMEOUT_SECONDS;
     if (!options->port)
         UM_TRY(read_number("UNMOAT_PORT", 1, LAST_PORT, &options->port));
-    if (!options->ranks && !starts_by_mpi(options))
+    if (!options->ranks && (options->all_gather || !(options->flags & UM_COMM_START_BY_MPI)))
         UM_TRY(ask_launcher(options));
     if (!options->port)
         options->port = DEFAULT_PORT;
-    return starts_by_mpi(options) ? ask_mpi(options) : UM_OK;
+    if (options->all_gather)
+        options->flags &= ~(uint32_t)UM_COMM_START_BY_MPI;
+    return options->flags & UM_COMM_START_BY_MPI ? um_mpi_start(options) : UM_OK;
 }

@@ -47,8 +47,8 @@ typedef struct {
     /* Its blocks all run at once, and wait for other ranks' blocks of the same or a lower number.
      */
     bool meets_peers;
-    bool
-        shares_device; /* with such a rank of this process, whose stream must run beside this one */
+    /* One of those ranks is a thread of this process on this GPU. */
+    bool shares_device;
     int32_t buffer_count;
     um_buffer buffers[UM_MAX_BUFFERS];
     const void *args;

@@ -126,6 +126,7 @@ BAD_CALLS = [
     (lambda c: c.all_reduce(*[X.astype("float8_e5m2")] * 2), TypeError, "float8_e5m2 have no sum"),
     (lambda c: c.all_reduce(X.astype(">f4"), X.copy()), TypeError, "byte order"),
     (lambda c: c.all_reduce(X, X.astype("float64")), ValueError, "f64"),
+    (lambda c: c.all_reduce(X.astype("uint8"), X > 0), ValueError, "uint8, but out_array has bool"),
     (lambda c: c.all_reduce(X, X[0].copy()), ValueError, "3"),
     (lambda c: c.all_reduce(X, np.broadcast_to(X, X.shape)), ValueError, "read-only"),
     (lambda c: c.all_reduce(X, None), ValueError, "out"),
@@ -167,6 +168,8 @@ def test_bad_calls_are_refused_and_the_communicator_goes_on():
         ({"n_devices": 1, "rank": 0, "timeout": 0}, "timeout is 0"),
         ({"n_devices": 1, "rank": 0, "device": "tpu"}, "tpu"),
         ({"n_devices": 1, "rank": 0, "cpu_engine": "gloo"}, "gloo.*shared_memory"),
+        ({"n_devices": 1, "rank": 0, "cpu_engine": "channels"}, "'channels'.*shared_memory"),
+        ({"n_devices": 1, "rank": 0, "device_engine": "mpi"}, "'mpi'.*channels"),
     ],
 )
 def test_bad_options(arguments, message):

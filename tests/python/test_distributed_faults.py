@@ -5,8 +5,10 @@ Ranks import this module, so it must not import `support`, which touches the GPU
 
 import os
 import runpy
+import shutil
 import signal
 import socket
+import subprocess
 import sys
 import threading
 import time
@@ -180,3 +182,24 @@ def test_the_example_matches_one_rank(device, tmp_path):
     errors = [float(line.split()[-1]) for line in (tmp_path / "output").read_text().splitlines()]
     assert len(errors) == 2
     assert max(errors) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("timeout", "ending"), [(1, "rank 1 did not join"), (600, "KeyboardInterrupt")]
+)
+def test_a_start_through_mpi_names_an_absent_rank_and_heeds_ctrl_c(timeout, ending):
+    mpiexec = shutil.which("mpiexec.mpich") or pytest.skip("needs MPICH")
+    script = f"""
+import os, signal, unmoat as um
+if um.distributed.init_process_group(use_mpi=True, device="cpu").rank:
+    signal.pause()
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.alarm({timeout} > 1)
+try:
+    um.distributed.init_process_group(use_mpi=True, device="cpu", timeout={timeout})
+except BaseException as error:
+    print(repr(error), flush=True)
+os._exit(1)
+"""
+    command = [mpiexec, "-n", "2", sys.executable, "-c", script]
+    assert ending in subprocess.run(command, capture_output=True, text=True, timeout=120).stdout

@@ -27,6 +27,10 @@ REDUCTIONS = {"sum": 1, "prod": 2, "max": 3, "min": 4, "avg": 5}  # um_reduction
 ENGINES = [
     str(name) for name in itertools.takewhile(bool, map(_native.engine_name, itertools.count()))
 ]
+_OF_THE_OTHER = {
+    "cpu_engine": ("channels", "nccl", "staged"),
+    "device_engine": ("shared_memory", "mpi"),
+}
 
 
 class ArgumentError(ValueError, RuntimeError):
@@ -36,9 +40,20 @@ class ArgumentError(ValueError, RuntimeError):
 def reduction_of(op: Any, array: Any) -> int:
     if op not in REDUCTIONS:
         raise ArgumentError(f"op is {op!r}; it must be one of {', '.join(REDUCTIONS)}")
-    if getattr(dtype := getattr(array, "dtype", None), "itemsize", 0) == 1:
-        return _reduction_of_bytes(op, str(dtype).removeprefix("torch."))
-    return REDUCTIONS[op]
+    dtype = _byte_dtype(array)
+    return _reduction_of_bytes(op, dtype) if dtype else REDUCTIONS[op]
+
+
+def check_byte_dtypes(source: Any, target: Any) -> None:
+    """The library tells all other dtypes apart."""
+    first, second = _byte_dtype(source), _byte_dtype(target)
+    if first and second and first != second:
+        raise ValueError(f"in_array has dtype {first}, but out_array has {second}")
+
+
+def _byte_dtype(array: Any) -> str | None:
+    dtype = getattr(array, "dtype", None)
+    return str(dtype).removeprefix("torch.") if getattr(dtype, "itemsize", 0) == 1 else None
 
 
 def _reduction_of_bytes(op: str, dtype: str) -> int:
@@ -49,6 +64,7 @@ def _reduction_of_bytes(op: str, dtype: str) -> int:
 
 
 def engine_of(name: str, what: str) -> int:
-    if name not in ENGINES:
-        raise ValueError(f"{what} is {name!r}; it must be one of {', '.join(ENGINES)}")
+    choices = [engine for engine in ENGINES if engine not in _OF_THE_OTHER[what]]
+    if name not in choices:
+        raise ValueError(f"{what} is {name!r}; it must be one of {', '.join(choices)}")
     return ENGINES.index(name)

@@ -64,7 +64,7 @@ class Communicator:
         return self._endpoint.describe()
 
     def close(self) -> None:
-        """Waits for this rank's work on the device, but not for other ranks."""
+        """Waits for all this process's work on the device, but not for other ranks to close."""
         self._endpoint.close()
 
     def __enter__(self) -> Self:

@@ -11,7 +11,7 @@ from unmoat._devices import CPU, Device
 from unmoat._frameworks import framework_of
 from unmoat._frameworks.base import Framework, View
 from unmoat.distributed import _streams
-from unmoat.distributed._calls import ENGINES, Kind
+from unmoat.distributed._calls import ENGINES, Kind, check_byte_dtypes
 from unmoat.sparse._operands import device_of
 
 _START_BY_MPI = 1
@@ -148,6 +148,8 @@ class Endpoint:
         if source is not None and source is not target:
             framework = framework_of(source, "in_array")
             source_view = framework.flat_view(source, "in_array")
+            if target is not None and kind != Kind.SEND_RECV:  # whose two messages may differ
+                check_byte_dtypes(source, target)
         if (not source_view and source is not None) or (not target_view and target is not None):
             self._run_on_copies(kind, source, target, reduction, root, sender, stream, counts)
             return

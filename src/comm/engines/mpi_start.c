@@ -5,7 +5,7 @@
 #include "comm/engines/common.h"
 #include "comm/engines/mpi_session.h"
 
-static _Thread_local double timeout_seconds; /* of the um_comm_create that this thread is in */
+static _Thread_local um_comm_options starting; /* of the um_comm_create that this thread is in */
 
 /* Each rank scatters its bytes. Unlike one all-gather, that shows who is missing, and unlike plain
  * messages it cannot meet a receive of the program's. */
@@ -34,13 +34,20 @@ static int post(const meeting *met, const void *own) {
 static um_status meet(const meeting *met, const void *own) {
     int error = post(met, own);
     const double since = um_seconds();
+    double asked_at = since;
     for (int32_t turn = 1; turn <= met->ranks && !error; turn++) {
         const int32_t root = (met->rank + turn) % met->ranks; /* its own is last */
         bool is_done;
         while (!(error = um_mpi_test(&met->requests[root], &is_done)) && !is_done) {
-            if (um_seconds() - since > timeout_seconds)
+            const double now = um_seconds();
+            if (now - since > starting.timeout_seconds)
                 return um_fail(UM_COMM_FAULT, "rank %d did not join within %g s", root,
-                               timeout_seconds);
+                               starting.timeout_seconds);
+            if (starting.is_cancelled && now - asked_at >= UM_CANCELLATION_SECONDS) {
+                asked_at = now;
+                if (starting.is_cancelled(starting.cancel_context))
+                    return um_fail(UM_COMM_FAULT, "rank %d was interrupted", met->rank);
+            }
             um_poll_pause(since);
         }
     }
@@ -77,9 +84,9 @@ static int32_t gather_over_world(void *context, const void *own, void *all, int6
 }
 
 um_status um_mpi_start(um_comm_options *options) {
-    timeout_seconds = options->timeout_seconds;
+    starting = *options;
     int32_t ranks, rank;
-    UM_TRY(um_mpi_begin(timeout_seconds, &ranks, &rank));
+    UM_TRY(um_mpi_begin(options->timeout_seconds, &ranks, &rank));
     if (options->ranks && (options->ranks != ranks || options->rank != rank))
         return um_fail(UM_INVALID, "this is given as rank %d of %d, but to MPI it is rank %d of %d",
                        options->rank, options->ranks, rank, ranks);

@@ -130,8 +130,6 @@ static void close_staged(um_engine *engine) {
 }
 
 um_status um_staged_open(const um_engine_setting *setting, um_engine **engine) {
-    if (!setting->cpu_engine)
-        return um_fail(UM_UNAVAILABLE, "staging through the host needs an engine for the CPU");
     const um_group_facts *facts = um_group_about(setting->group);
     const int64_t block_bytes =
                       um_share_of_scratch(HALF_BYTES, facts->ranks, LEAST_BLOCK_BYTES, HALF_BYTES),

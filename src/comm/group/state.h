@@ -93,7 +93,6 @@ um_status um_group_link_neighbours(um_group *group);
 /* It differs between hosts, and between network namespaces. */
 uint64_t um_machine_identity(void);
 
-#define UM_CANCELLATION_SECONDS 0.05
 /* For the caller's thread, without `lock`. It fails the group if the caller has cancelled. */
 um_status um_group_heed_cancellation(um_group *group);
 

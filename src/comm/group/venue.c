@@ -48,6 +48,8 @@ typedef struct {
 
 static um_status exchange(const um_comm_options *options, const notice *own, notice *all) {
     const int32_t error = options->all_gather(options->all_gather_context, own, all, sizeof *own);
+    if (error && options->flags & UM_COMM_START_BY_MPI)
+        return UM_COMM_FAULT; /* the callback is ours, and has named the cause */
     if (error)
         return um_fail(UM_COMM_FAULT, "the all_gather that starts the communicator failed with %d",
                        error);

@@ -52,6 +52,7 @@ class Lane:
                 except Exception as error:
                     self._fail(error)
             message.end(self._failure)
+            del message  # or its tensor lives until the next one comes
 
     def _fail(self, error: Exception) -> None:
         """Closing tells the peer, which would otherwise wait."""
