@@ -12,7 +12,6 @@ from unmoat._formats import Shape, sizes
 ALGORITHMS = {"4x32": 0, "2x32": 1, "4x64": 2, "2x64": 3}  # um_random_algorithm
 KEY_WORDS = {"4x32": 2, "2x32": 1, "4x64": 4, "2x64": 2}  # of 32 bits; a counter has twice as many
 CONVENTIONS = {"default": 0, "numpy": 0, "jax": 1}  # um_random_convention
-LAST_POSITION = 2**63
 
 _BITS, _UNIFORM, _NORMAL, _INTEGERS, _BERNOULLI = range(1, 6)  # um_random_kind
 _SCALED = 1

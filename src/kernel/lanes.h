@@ -5,8 +5,7 @@
  *
  * and with UM_HAS_VOTES, for all UM_WAVE lanes to call:
  *
- *   um_vote(yes)        a uint64_t with a bit for each lane
- *   um_wave_barrier()   orders the wave's shared memory */
+ *   um_vote(yes)   a uint64_t with a bit for each lane */
 #ifndef UM_KERNEL_LANES_H
 #define UM_KERNEL_LANES_H
 
@@ -31,13 +30,6 @@ UM_INLINE int um_lane(void) { return um_thread() & (UM_EXCHANGE_WIDTH - 1); }
 UM_INLINE uint32_t um_exchange_bits(uint32_t bits, int mask) {
     return um_f32_bits(um_exchange(um_bits_f32(bits), mask));
 }
-
-UM_INLINE int um_count_bits64(uint64_t bits) {
-    return um_count_bits((uint32_t)bits) + um_count_bits((uint32_t)(bits >> 32));
-}
-
-/* 32 for 0. */
-UM_INLINE int um_trailing_zeros(uint32_t bits) { return um_count_bits(~bits & (bits - 1)); }
 
 /* How far below lies the nearest lane that says yes, this one included, or else the first. The wave
  * calls it. */

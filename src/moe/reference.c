@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/floats.h"
+#include "moe/logit_rank.h"
 #include "quant/reference.h"
 
 static double load(um_buffer buffer, int32_t dtype, int64_t index) {

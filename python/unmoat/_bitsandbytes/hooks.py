@@ -38,7 +38,6 @@ _wrappers: dict[tuple[str, ...], Hook] = {}
 _replacements: dict[str, Any] = {}
 
 _served: list[str] = []
-_originals: dict[str, Hook] = {}
 _undo: list[Callable[[], None]] = []
 
 
@@ -68,11 +67,6 @@ def wrapper(*paths: str) -> Callable[[_H], _H]:
 def replace(path: str, value: Any) -> None:
     """Sets an attribute under `bitsandbytes.` while the plug-in is on."""
     _replacements[path] = value
-
-
-def original(name: str) -> Hook:
-    """bitsandbytes' function, for a wrapper that only works around it."""
-    return _originals[name]
 
 
 def served() -> list[str]:
@@ -147,7 +141,7 @@ def _install_wrapper(paths: tuple[str, ...], hook: Hook) -> None:
     if not places:
         return
     name = paths[0]
-    theirs = _originals[name] = getattr(*places[0])
+    theirs = getattr(*places[0])
 
     @functools.wraps(theirs)
     def wrapped(*arguments: Any, **keywords: Any) -> Any:

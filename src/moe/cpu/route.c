@@ -3,6 +3,7 @@
 #include "core/floats.h"
 #include "core/threads.h"
 #include "moe/cpu/kernels.h"
+#include "moe/logit_rank.h"
 
 enum { THREAD_LOGITS = 1 << 12 };
 

@@ -18,18 +18,16 @@ UM_INLINE uint32_t um_atomic_or(uint32_t *address, uint32_t value) {
 UM_INLINE uint32_t um_atomic_min(uint32_t *address, uint32_t value) {
     return sim_replace(address, *address < value ? *address : value);
 }
-UM_INLINE uint32_t um_atomic_max(uint32_t *address, uint32_t value) {
+UM_INLINE uint32_t um_shared_atomic_max(uint32_t *address, uint32_t value) {
     return sim_replace(address, *address > value ? *address : value);
 }
-UM_INLINE uint32_t um_atomic_swap_if(uint32_t *address, uint32_t expected, uint32_t value) {
+UM_INLINE uint32_t um_shared_atomic_swap_if(uint32_t *address, uint32_t expected, uint32_t value) {
     return sim_replace(address, *address == expected ? value : *address);
 }
 
 #define um_shared_atomic_add um_atomic_add
 #define um_shared_atomic_or um_atomic_or
 #define um_shared_atomic_min um_atomic_min
-#define um_shared_atomic_max um_atomic_max
-#define um_shared_atomic_swap_if um_atomic_swap_if
 
 UM_INLINE void um_global_barrier(void) { sim_barrier(); }
 
@@ -41,7 +39,6 @@ UM_INLINE void um_store_fresh64(uint64_t *address, uint64_t value) {
     sim_progress();
     *address = value;
 }
-UM_INLINE void um_fence(void) { sim_progress(); }
 UM_INLINE void um_pause(void) { sim_spin(); }
 #endif
 

@@ -8,7 +8,6 @@ UM_INLINE uint32_t um_shuffle(uint32_t bits, int lane) {
 
 #ifdef UM_HAS_VOTES
 UM_INLINE uint64_t um_vote(bool yes) { return sim_vote(yes); }
-UM_INLINE void um_wave_barrier(void) { sim_vote(false); }
 #endif
 
 UM_INLINE int um_count_bits(uint32_t bits) { return __builtin_popcount(bits); }

@@ -1,5 +1,6 @@
 /* Choosing each token's experts, and the gradient of that. */
 #include "moe/gpu/kernels/pairs.h"
+#include "moe/logit_rank.h"
 
 enum { WIDTH = UM_ROUTE_TOKEN_THREADS };
 

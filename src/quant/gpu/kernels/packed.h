@@ -27,7 +27,7 @@ typedef struct {
     const UM_GLOBAL float *nested_scales, *nested_offset, *nested_map; /* NULL unless nested */
 } um_packed_view;
 
-/* Of a 4-bit code. For any format there is um_value_of_code. */
+/* Of a 4-bit code. */
 UM_INLINE float um_code_value(int format, uint32_t code) {
     return um_code_values[(format == UM_KERNEL_NF4 ? 0 : format == UM_KERNEL_FP4 ? 16 : 32) + code];
 }
@@ -36,10 +36,6 @@ UM_INLINE float um_code_value(int format, uint32_t code) {
 UM_INLINE void um_fill_code_table(UM_LDS float *table, int format) {
     if (um_thread() < 16)
         table[um_thread()] = um_code_value(format, (uint32_t)um_thread());
-}
-
-UM_INLINE float um_value_of_code(const UM_LDS float *table, int format, uint32_t code) {
-    return um_format_bits(format) == 8 ? um_element_to_f32(format, code) : table[code];
 }
 
 /* Code `i` of those in a little-endian word. NF4 and FP4 put the high nibble of a byte first. */
@@ -111,33 +107,6 @@ UM_INLINE float um_microscale(int format, uint32_t code, float tensor_scale) {
         return um_e8m0_to_f32(code);
     const uint32_t pair = um_fp8_pair(UM_KERNEL_MXFP8_E4M3, code << 8);
     return um_unpack(UM_KERNEL_F16, pair, 0) * um_fp8_factor(UM_KERNEL_MXFP8_E4M3) * tensor_scale;
-}
-
-/* For a block counted through the whole tensor. In the CDNA4 layout it divides, so inner loops
- * use um_row_scale_at, or um_microscale and the places of formats.h. */
-UM_INLINE float um_scale_at(const um_packed_view *packed, const um_packed_args *args,
-                            int64_t block) {
-    if (!um_format_is_microscaled(args->format))
-        return um_absmax_at(packed, block);
-    return um_microscale(args->format, packed->scales[um_scale_place(&args->grid, block)],
-                         um_tensor_scale(packed));
-}
-
-/* The scale of element [matrix, row, step] of a tensor [matrices, n, k]. */
-UM_INLINE float um_row_scale_at(const um_packed_view *packed, const um_packed_args *args, int64_t n,
-                                int64_t k, int64_t matrix, int64_t row, int64_t step) {
-    if (!um_format_is_microscaled(args->format))
-        return um_absmax_at(packed, ((matrix * n + row) * k + step) >> args->block_shift);
-    const int64_t place = um_scale_row_place(&args->grid, matrix, row) +
-                          um_scale_column_place(&args->grid, step >> args->block_shift);
-    return um_microscale(args->format, packed->scales[place], um_tensor_scale(packed));
-}
-
-/* The decoded f32 at a flat index, with `table` from um_fill_code_table. */
-UM_INLINE float um_value_at(const um_packed_view *packed, const um_packed_args *args,
-                            const UM_LDS float *table, int64_t index) {
-    return um_value_of_code(table, args->format, um_code_at(packed, args->format, index)) *
-           um_scale_at(packed, args, index >> args->block_shift);
 }
 
 #endif
