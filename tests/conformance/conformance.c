@@ -77,6 +77,11 @@ int um_conformance_main(int argc, char **argv) {
     if (!*suite.filter) /* or OpenCL would compile programs that no case uses */
         require_ok(um_device_prepare(suite.device));
     printf("%s (%s, code %s): %s\n", info.name, info.architecture, info.code, info.features);
+    /* Such a kernel is turned off, so no case would see it. */
+    if (!*suite.filter && strstr(info.warning, "known-answer")) {
+        printf("FAIL opening the device: %s\n", info.warning);
+        suite.failed++;
+    }
 
     test_random(&suite);
     test_quantize(&suite);

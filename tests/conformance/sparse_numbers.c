@@ -83,15 +83,7 @@ bool require_close(const char *name, int64_t index, double complex found, double
 }
 
 bool suite_has_dtype(const test_suite *suite, int32_t dtype) {
-    if (is_single(dtype))
-        return true;
-    const um_tensor one = um_tensor_dense(NULL, suite->device, dtype, 1, (int64_t[]){1});
-    const um_tensor index = um_tensor_dense(NULL, suite->device, UM_I32, 1, (int64_t[]){1});
-    const um_sparse a = {sizeof a, 0, UM_COO, 1, 1, index, index, one};
-    um_plan plan = {.size = sizeof plan};
-    const um_scalar zero = {0, 0};
-    return um_sparse_multiply_plan(zero, &a, &one, zero, &one, 0, NULL, NULL, &plan) !=
-           UM_UNSUPPORTED;
+    return is_single(dtype) || !suite_lacks_doubles(suite);
 }
 
 test_operand dense_random(const char *name, operand_role role, int32_t dtype, int64_t rows,

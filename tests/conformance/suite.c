@@ -194,6 +194,8 @@ bool suite_wants(const test_suite *suite, const char *case_name) {
 }
 
 bool suite_lacks_doubles(const test_suite *suite) {
+    if (suite->device.backend != UM_OPENCL)
+        return false;
     const um_tensor one = um_tensor_dense(NULL, suite->device, UM_F64, 0, NULL);
     return um_random_plan(&(um_generator){.size = sizeof(um_generator)},
                           &(um_distribution){sizeof(um_distribution), .kind = UM_RANDOM_UNIFORM},

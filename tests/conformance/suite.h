@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     const char *name;
     operand_role role;
-    host_array array; /* of an output, only the dtype and shape matter */
+    host_array array; /* an output's may hold the right answer, for its judge */
 } test_operand;
 
 /* A kernel's dense run of a case. */

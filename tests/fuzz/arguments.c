@@ -22,7 +22,7 @@ typedef struct {
     um_optimizer_state state;
     um_int8_rows int8;
     um_rotary_cache cache;
-    um_tensor heads, positions, halves;
+    um_tensor heads, positions, halves, stack, codes;
     int64_t option;
 } arguments;
 
@@ -67,6 +67,8 @@ static arguments valid(void) {
     v.heads = TENSOR(UM_F32, 3, 64, 6, 4);
     v.positions = TENSOR(UM_I64, 64);
     v.halves = TENSOR(UM_F32, 64, 32);
+    v.stack = TENSOR(UM_F32, 2, 64, 64);
+    v.codes = TENSOR(UM_E2M1, 64, 64);
     return v;
 }
 
@@ -79,11 +81,11 @@ static um_status plan_one(int operation, arguments *v, um_plan *p) {
     case 0:
         return um_quantize_plan(&v->x, &v->matrix, &v->flag, flags, NULL, p);
     case 1:
-        return um_quantize_stochastic_plan(&v->rows, &v->gate_up, NULL, &v->generator, NULL, p);
+        return um_quantize_stochastic_plan(&v->stack, &v->gate_up, NULL, &v->generator, NULL, p);
     case 2:
         return um_dequantize_plan(&v->matrix, &v->y, NULL, p);
     case 3:
-        return um_cast_plan(&v->x, &v->bytes, NULL, p);
+        return um_cast_plan(&v->x, &v->codes, NULL, p);
     case 4:
         return um_swizzle_scales_plan(&v->bytes, (int32_t)flags, &v->state.values[0], NULL, p);
     case 5:
@@ -182,6 +184,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     const um_status status = plan_one(bytes[0] % OPERATIONS, &v, &plan);
     if (status == UM_OK ? !plan.kernel || plan.workspace_bytes < 0
                         : plan.kernel || !*um_last_error())
+        abort();
+    if (size == 1 && status != UM_OK) /* nothing was changed */
         abort();
     return 0;
 }

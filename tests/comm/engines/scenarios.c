@@ -179,7 +179,7 @@ static void stuck_stream(test_rank *self) {
     rejoin(self, PATIENCE_SECONDS);
 }
 
-/* With STAND_IN_NCCL, whose value is in the note. */
+/* CMake matches what this prints. */
 static void fallback(test_rank *self) {
     leave(self);
     join(self, UM_ENGINE_AUTO, self->options->timeout_seconds);
