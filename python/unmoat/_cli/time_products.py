@@ -91,11 +91,15 @@ def _time(timer: Timer, contender: _Contender, x: Tensor, decoded: Tensor) -> Re
     return {**timer.measure(lambda i: contender.multiply(x, i), contender.copies), "error": error}
 
 
-def _time_ours(timer: Timer, contender: _Contender, x: Tensor, decoded: Tensor) -> Result | None:
+def _time_ours(
+    timer: Timer, contender: _Contender, x: Tensor, decoded: Tensor, kernel: str | None
+) -> Result | None:
     try:
         return {**_time(timer, contender, x, decoded), "kernel": um.last_kernel()}
-    except um.UnsupportedError:  # a forced kernel need not take every shape
-        return None
+    except um.UnsupportedError:
+        if kernel is None:
+            raise
+        return None  # a forced kernel need not take every shape
 
 
 def _time_best(timer: Timer, paths: dict[str, _Contender], x: Tensor, decoded: Tensor) -> Result:
@@ -140,7 +144,7 @@ def time_layer(
             x = torch.randn(m, decoded.shape[1], dtype=torch.bfloat16, device=bench.device)
             case = f"{what} M={m}"
             row: Result = {"n": n, "k": k, "m": m, **encoding._asdict(), "floor": floor}
-            row[OURS] = bench.attempt(OURS, case, _time_ours, timer, ours, x, decoded)
+            row[OURS] = bench.attempt(OURS, case, _time_ours, timer, ours, x, decoded, kernel)
             if bf16:
                 bf16_results[m] = bench.attempt("bf16", case, _time, timer, bf16, x, decoded)
             row["bf16"] = bf16_results.get(m)
