@@ -56,7 +56,7 @@ ctest = $(BIN)/ctest --test-dir $(BUILD)/$(1) --parallel $(JOBS) --output-on-fai
 	configure-arm test-c test-arm test-python lint-format lint-tidy lint-python
 
 run: set-up
-	@if [ -e /dev/nvidiactl ] && ! command -v nvcc >/dev/null; then $(MAKE) gpu-compilers; fi
+	@if [ -e /dev/nvidiactl ] || [ -e /dev/kfd ]; then $(MAKE) gpu-compilers; fi
 	@echo "Building Unmoat for this machine, and installing it with PyTorch and transformers in $(VENV)"
 	@$(pip_install) $(call package_build,run,native) '.[transformers]'
 	@model=$$($(BIN)/python scripts/fetch_model.py $(MODELS)) && \
