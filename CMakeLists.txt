@@ -25,7 +25,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${UNMOAT_WERROR})
 
-# A fused multiply-add would change the codecs' bits, so it happens only where written out.
+# A fused multiply-add would change the codecs' bits, so it happens only where written out,
+# and in the dense products.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-unused-parameter -ffp-contract=off)
 add_compile_definitions(_GNU_SOURCE)
 if(UNMOAT_SANITIZE)

@@ -8,7 +8,7 @@
 UM_BEGIN_DECLS
 
 /* out = x * weight / sqrt(mean(x^2) + epsilon), for x[..., width] and weight[width]. All tensors
- * are f32, f16 or bf16 alike.
+ * are f32, f16 or bf16 alike. A row's sum of squares must be within f32's range.
  *
  * `residual` is NULL or like x, and in-out: x is added to it, and the sum as stored takes x's
  * place. */

@@ -67,7 +67,7 @@ typedef struct {
 /* Updates `parameter` (f32, f16 or bf16) and the state from `gradient`, of the same dtype and
  * count. The state's bits are the same on every device; on a GPU, u may differ by a few ulps of
  * f32. Where a gradient is not finite, ADAM and ADEMAMIX with 8-bit state keep p and zero the
- * states; otherwise it spreads to both.
+ * states; otherwise it spreads to both, but that LION takes the sign of a NaN as 0.
  *
  * `update_square` is NULL or one f32. With max_update_ratio, it receives the sum of u^2. */
 UM_API um_status um_optimizer_step(const um_optimizer *optimizer, const um_tensor *parameter,

@@ -66,7 +66,10 @@ enum {
 /* Encodes `source` (f32, f16 or bf16, of q's shape) into q's tensors, with plain scales; nested_map
  * and tensor_scale are only read. The bits are the same on every device. `non_finite` is NULL or
  * one i32, in-out: it is set to 1 if the source holds a NaN or an infinity, and otherwise left as
- * it was. */
+ * it was.
+ *
+ * An MX value near the largest of a dtype may round up, and decode to infinity in it. An NF4 or FP4
+ * block with a value beyond 2^126 decodes to zeros, since its scale's reciprocal flushes. */
 UM_API um_status um_quantize(const um_tensor *source, const um_quantized *q,
                              const um_tensor *non_finite, uint32_t flags, const um_call *call);
 UM_API um_status um_quantize_plan(const um_tensor *source, const um_quantized *q,

@@ -2,7 +2,8 @@
  *
  * A result depends on the generator and the distribution only: not on the device, the kernel, the
  * threads, or how a draw is split into calls. The exception is normals, which may differ between
- * devices and between kernels by UM_NORMAL_ULPS. Not for cryptography. */
+ * devices and between kernels by UM_NORMAL_ULPS before their scale and offset. Not for
+ * cryptography. */
 #ifndef UNMOAT_RANDOM_H
 #define UNMOAT_RANDOM_H
 
