@@ -148,6 +148,7 @@ def test_a_backward_pass_notices_what_was_changed_in_place(device):
     for change in (
         lambda saved: rms_norm(ones, ones, residual=saved),
         lambda saved: um.random.Generator(0).normal(out=saved),
+        lambda saved: um.sparse.spmv(um.sparse.csr_array(ones.diag()), ones, out=saved),
     ):
         saved = ones.clone()
         loss = (ones.clone().requires_grad_() * saved).sum()

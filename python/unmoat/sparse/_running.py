@@ -59,6 +59,7 @@ def output_view(array: Any, name: str) -> View:
     framework = framework_of(array, name)
     if not framework.writable(array):
         raise ValueError(f"{name} cannot be written: it is read-only, misaligned or a lazy view")
+    framework.note_write(array)
     return framework.view(array, name)
 
 
