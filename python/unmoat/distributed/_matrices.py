@@ -48,12 +48,6 @@ def check_alike(matrix: Any, name: str, model: Any) -> None:
         raise ValueError(f"{name} must be on the same device as the other matrices of the call")
 
 
-def multiplies_as_matrix(matrix: Any) -> bool:
-    """What `*` means to it: csr_matrix and its kin, unlike csr_array."""
-    names = {kind.__name__ for kind in type(matrix).__mro__}
-    return "spmatrix" in names and "sparray" not in names
-
-
 def outgoing(matrix: Any) -> Matrix:
     """Validated. The caller's matrix is left as it is."""
     stored = as_stored(matrix)

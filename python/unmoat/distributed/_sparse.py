@@ -10,6 +10,7 @@ from unmoat.distributed._calls import ArgumentError, Kind
 from unmoat.distributed._endpoint import Endpoint
 from unmoat.distributed._exchange import Exchange, Plan
 from unmoat.distributed._manifests import Call
+from unmoat.sparse._interchange import is_spmatrix
 from unmoat.sparse._matrix import FORMATS, Matrix
 
 _OPS = ("sum", "prod", "avg")
@@ -80,7 +81,7 @@ def _plan(
             _matrices.check_alike(target, "out_array", model)
         elif not isinstance(target, list):
             raise TypeError(f"out_array is a {type(target).__name__}; it must be a list to extend")
-    as_matrices = op == "prod" and _matrices.multiplies_as_matrix(model)
+    as_matrices = op == "prod" and is_spmatrix(model)
     named = Kind.SEND_RECV if kind in _PAIRED else kind
     call = Call(named, op, root if kind in _ROOTED else -1, *species, as_matrices)
 
