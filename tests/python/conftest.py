@@ -62,3 +62,16 @@ def installed():
     unmoat.torch.install()
     yield
     AUTO_QUANTIZER_MAPPING.update(before)
+
+
+@pytest.fixture
+def wrong_linear(monkeypatch):
+    right = um.linear
+    monkeypatch.setattr(um, "linear", lambda x, q, kernel: right(x, doubled(q), kernel=kernel))
+
+    def doubled(q):
+        is_tensor = torch.is_tensor(q.scales)
+        scales = q.scales if is_tensor else q.scales.numpy()
+        scales = scales + 1 if q.format == "mxfp4" else scales * 2
+        scales = scales if is_tensor else um.to_device(scales, q.scales.device)
+        return um.Quantized(q.data, scales, q.shape, q.format)

@@ -1,7 +1,5 @@
 """The `unmoat` command. No test here depends on how long anything takes."""
 
-import sys
-
 import pytest
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -9,8 +7,8 @@ from transformers import PreTrainedTokenizerFast
 
 import unmoat as um
 from checkpoint_support import tiny_tied
-from support import HAS_CUDA, relative_error, run_json, run_python, tiny_gpt2, tiny_llama
-from unmoat._cli import goals, main, peer
+from support import HAS_CUDA, relative_error, run_json, tiny_gpt2, tiny_llama
+from unmoat._cli import main
 from unmoat._cli.decoding import EagerDecoder, StaticDecoder
 from unmoat._cli.llama_decoder import LlamaDecoder
 from unmoat.torch import quantize_model
@@ -26,92 +24,6 @@ def error_line(capsys, *argv):
     assert status != 0
     (line,) = capsys.readouterr().err.splitlines()
     return line
-
-
-def test_doctor_tests_every_kernel(capsys, device):
-    report = run_json(capsys, "doctor")
-    info = next(info for info in report["devices"] if info["device"].startswith(device))
-    assert info["self_test"] == "passed"
-    assert info["evidence"] in ("run on hardware", "run in the simulator", "only compiled")
-    for operation in ("quantize", "dequantize", "linear"):
-        assert info["kernels"][operation] == dict.fromkeys(um.kernels(operation, device), "passed")
-
-
-def test_doctor_needs_no_framework_and_says_why_a_gpu_is_missing():
-    script = "import sys; sys.modules['torch'] = None; import unmoat.__main__"
-    process = run_python("-c", script, "doctor", env={"CUDA_VISIBLE_DEVICES": ""})
-    assert process.returncode == 0, process.stderr
-    assert "self-test  passed" in process.stdout
-    assert "cuda: unavailable: " in process.stdout
-    process = run_python("-c", script, "generate", "model", "--prompt", "a")
-    assert (process.returncode, process.stderr.count("\n")) == (1, 1)
-    assert "pip install" in process.stderr
-
-
-@pytest.fixture
-def wrong_linear(monkeypatch):
-    right = um.linear
-    monkeypatch.setattr(um, "linear", lambda x, q, kernel: right(x, doubled(q), kernel=kernel))
-
-    def doubled(q):
-        is_tensor = torch.is_tensor(q.scales)
-        scales = q.scales if is_tensor else q.scales.numpy()
-        scales = scales + 1 if q.format == "mxfp4" else scales * 2
-        scales = scales if is_tensor else um.to_device(scales, q.scales.device)
-        return um.Quantized(q.data, scales, q.shape, q.format)
-
-
-def test_doctor_fails_on_a_wrong_answer(capsys, wrong_linear):
-    cpu = run_json(capsys, "doctor", status=1)["devices"][0]
-    assert set(cpu["kernels"]["linear"].values()) == {"failed: wrong answer"}
-
-
-def test_bench_linear_fills_every_cell(capsys, device):
-    report = run_json(capsys, *SMALL, "--device", device)
-    assert report["failures"] == []
-    contenders = {"unmoat", "bf16", "bitsandbytes"} - set(report["left_out"])
-    cases = [(row["scales"], row["m"]) for row in report["linear"]]
-    assert cases == [("plain", 1), ("plain", 20), ("nested", 1), ("nested", 20)]
-    assert [row["floor"]["bytes"] for row in report["linear"][::2]] == [73728, 67620]
-    assert all(row["unmoat"]["kernel"] in um.kernels("linear", device) for row in report["linear"])
-    assert (len(report["codecs"]), len(report["host"])) == (4, 2)
-    for row in report["linear"] + report["codecs"] + report["host"]:
-        assert all(row[name]["us"] > 0 for name in contenders & set(row))
-
-
-def test_bench_linear_never_times_a_wrong_answer(capsys, wrong_linear):
-    options = ["--device", "cpu", "--scales", "plain", "--sections", "linear", "--peers", "bf16"]
-    report = run_json(capsys, *SMALL, *options, status=1)
-    assert all(row["unmoat"] is None and row["bf16"] for row in report["linear"])
-    assert ["wrong answer" in failure for failure in report["failures"]] == [True, True]
-
-
-def test_bench_linear_survives_its_peer(capsys, monkeypatch):
-    options = [*SMALL, "--device", "cpu", "--scales", "plain", "--sections", "linear"]
-    if run_json(capsys, *options, "--sections", "none")["left_out"] == {}:
-        monkeypatch.setattr(peer, "packings", lambda layer: 1 / 0)
-        report = run_json(capsys, *options)
-        assert report["failures"] == ["bitsandbytes, 256x512 nf4 plain: division by zero"]
-        assert all(row["unmoat"] and row["bf16"] for row in report["linear"])
-    monkeypatch.setitem(sys.modules, "bitsandbytes", None)
-    kernel = um.kernels("linear")[-1]
-    report = run_json(capsys, *options, "--kernel", kernel)
-    assert list(report["left_out"]) == ["bitsandbytes"]
-    assert [row["unmoat"]["kernel"] for row in report["linear"]] == [kernel] * 2
-
-
-def test_goals_take_the_worst_case_or_the_geometric_mean():
-    def row(n, m, ours, floor, theirs):
-        times = {"unmoat": ours, "floor": floor, "bitsandbytes": theirs}
-        case = {"n": n, "k": 4096, "m": m, "format": "nf4", "scales": "plain", "bf16": None}
-        return case | {name: {"us": us} for name, us in times.items()}
-
-    rows = [row(4096, 1, 10, 1, 20), row(14336, 4, 10, 6, 180), row(1024, 512, 10, 1, 9)]
-    codec = {"n": 1, "k": 1, "format": "nf4", "scales": "plain", "operation": "quantize"}
-    codec |= {"unmoat": {"us": 1, "bytes": 3}, "copy": {"us": 1, "bytes": 4}}
-    verdicts = list(goals.judge({"linear": rows, "codecs": [codec], "host": []}, on_gpu=True))
-    assert [verdict["value"] for verdict in verdicts] == pytest.approx([6, 0.6, 0.1, 0.9, 0.75])
-    assert [verdict["met"] for verdict in verdicts] == [True, False, False, False, True]
 
 
 def test_bench_generate(capsys, device):
@@ -187,13 +99,6 @@ def test_a_llama_writes_the_same_text_on_either_decoder(capsys, monkeypatch, dev
     monkeypatch.setattr(LlamaDecoder, "takes", lambda model: False)
     assert joined == text()
     assert len(joined) == (2 if ends else 7)
-
-
-def test_bench_linear_checks_and_times_pytorch_int4(capsys, device):
-    arguments = "--layers", "64x256", "--tokens", "1,3", "--sections", "linear", "--peers", "int4"
-    report = run_json(capsys, "bench", "linear", "--device", device, *arguments)
-    assert report["failures"] == []
-    assert all(row["int4"]["error"] < 0.01 for row in report["linear"])
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import unmoat as um
-from support import ROOT, output_of, run_python
+from support import ROOT, output_of, run_json, run_python
 from unmoat import _devices
 from unmoat._cli import doctor, main
 
@@ -210,3 +210,28 @@ def test_a_lacking_dtype_is_listed_and_is_no_failure(monkeypatch, capsys):
     monkeypatch.setattr(doctor._devices, "BACKENDS", ["cpu"])
     assert main(["doctor"]) == 0
     assert "dtypes     float16, float32\n  lacks      bfloat16\n" in capsys.readouterr().out
+
+
+def test_doctor_tests_every_kernel(capsys, device):
+    report = run_json(capsys, "doctor")
+    info = next(info for info in report["devices"] if info["device"].startswith(device))
+    assert info["self_test"] == "passed"
+    assert info["evidence"] in ("run on hardware", "run in the simulator", "only compiled")
+    for operation in ("quantize", "dequantize", "linear"):
+        assert info["kernels"][operation] == dict.fromkeys(um.kernels(operation, device), "passed")
+
+
+def test_doctor_needs_no_framework_and_says_why_a_gpu_is_missing():
+    script = "import sys; sys.modules['torch'] = None; import unmoat.__main__"
+    process = run_python("-c", script, "doctor", env={"CUDA_VISIBLE_DEVICES": ""})
+    assert process.returncode == 0, process.stderr
+    assert "self-test  passed" in process.stdout
+    assert "cuda: unavailable: " in process.stdout
+    process = run_python("-c", script, "generate", "model", "--prompt", "a")
+    assert (process.returncode, process.stderr.count("\n")) == (1, 1)
+    assert "pip install" in process.stderr
+
+
+def test_doctor_fails_on_a_wrong_answer(capsys, wrong_linear):
+    cpu = run_json(capsys, "doctor", status=1)["devices"][0]
+    assert set(cpu["kernels"]["linear"].values()) == {"failed: wrong answer"}

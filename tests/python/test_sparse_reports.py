@@ -17,9 +17,10 @@ from unmoat.sparse import coo_array, csc_array, csr_array
 
 def test_over_two_billion_products_need_memory_only_for_the_result(device):
     script = f"""
-import resource, numpy as np, unmoat as um
+import numpy as np, unmoat as um
 A = um.sparse.csr_array(np.ones((1400, 1400), "float32"), device="{device}")
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+# ru_maxrss would start at the size of pytest itself.
+peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 before = peak()
 data = (A @ A).to_device("cpu").data
 print(data.size, data.min(), data.max(), peak() - before)
