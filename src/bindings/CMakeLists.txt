@@ -1,8 +1,8 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 add_library(unmoat_python MODULE
-  arguments.c comm.c comm_calls.c decoder.c dense.c devices.c experts.c int8.c module.c
-  operations.c optimizers.c random.c request.c sparse.c sparse_algebra.c sparse_structure.c
+  arguments.c blockwise.c codecs.c comm.c comm_calls.c decoder.c dense.c devices.c experts.c int8.c
+  linear.c module.c optimizers.c random.c request.c sparse.c sparse_algebra.c sparse_structure.c
   stopwatch.c timing.c xla.c)
 target_include_directories(unmoat_python SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_compile_definitions(unmoat_python PRIVATE Py_LIMITED_API=0x030B0000)

@@ -8,7 +8,9 @@
 #include "unmoat/unmoat.h"
 
 extern PyMethodDef um_py_device_methods[];
-extern PyMethodDef um_py_operation_methods[];
+extern PyMethodDef um_py_codec_methods[];
+extern PyMethodDef um_py_blockwise_methods[];
+extern PyMethodDef um_py_linear_methods[];
 extern PyMethodDef um_py_optimizer_methods[];
 extern PyMethodDef um_py_expert_methods[];
 extern PyMethodDef um_py_int8_methods[];

@@ -10,9 +10,8 @@ typedef struct {
 
 static um_status perform_norm(const um_py_request *r, um_plan *plan) {
     const decoder_request *own = (const decoder_request *)r;
-    return plan ? um_rms_norm_plan(&r->in, &own->residual, &r->extra, own->epsilon, &r->out,
-                                   &r->call, plan)
-                : um_rms_norm(&r->in, &own->residual, &r->extra, own->epsilon, &r->out, &r->call);
+    return UM_PY_PERFORM(um_rms_norm, &r->in, &own->residual, &r->extra, own->epsilon, &r->out,
+                         &r->call);
 }
 
 static PyObject *rms_norm(PyObject *module, PyObject *args) {
@@ -25,8 +24,7 @@ static PyObject *rms_norm(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_gate(const um_py_request *r, um_plan *plan) {
-    return plan ? um_gated_silu_plan(&r->in, &r->out, &r->call, plan)
-                : um_gated_silu(&r->in, &r->out, &r->call);
+    return UM_PY_PERFORM(um_gated_silu, &r->in, &r->out, &r->call);
 }
 
 static PyObject *gated_silu(PyObject *module, PyObject *args) {
@@ -39,8 +37,7 @@ static PyObject *gated_silu(PyObject *module, PyObject *args) {
 
 static um_status perform_rotation(const um_py_request *r, um_plan *plan) {
     const um_rotary_cache *cache = &((const decoder_request *)r)->cache;
-    return plan ? um_rotate_heads_plan(&r->in, &r->extra, cache, &r->out, &r->call, plan)
-                : um_rotate_heads(&r->in, &r->extra, cache, &r->out, &r->call);
+    return UM_PY_PERFORM(um_rotate_heads, &r->in, &r->extra, cache, &r->out, &r->call);
 }
 
 static PyObject *rotate_heads(PyObject *module, PyObject *args) {

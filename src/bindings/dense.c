@@ -8,8 +8,7 @@ typedef struct {
 
 static um_status perform_covariance(const um_py_request *r, um_plan *plan) {
     const um_sample *sample = &((const dense_request *)r)->sample;
-    return plan ? um_covariance_plan(sample, &r->out, &r->extra, &r->call, plan)
-                : um_covariance(sample, &r->out, &r->extra, &r->call);
+    return UM_PY_PERFORM(um_covariance, sample, &r->out, &r->extra, &r->call);
 }
 
 static PyObject *covariance(PyObject *module, PyObject *args) {

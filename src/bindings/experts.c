@@ -2,37 +2,29 @@
 #include "request.h"
 
 static um_status perform_route(const um_py_request *r, um_plan *plan) {
-    return plan ? um_route_plan(&r->in, &r->experts, &r->gammas, &r->call, plan)
-                : um_route(&r->in, &r->experts, &r->gammas, &r->call);
+    return UM_PY_PERFORM(um_route, &r->in, &r->experts, &r->gammas, &r->call);
 }
 
 static um_status perform_route_backward(const um_py_request *r, um_plan *plan) {
-    return plan ? um_route_backward_plan(&r->in, &r->experts, &r->gammas, &r->out, &r->call, plan)
-                : um_route_backward(&r->in, &r->experts, &r->gammas, &r->out, &r->call);
+    return UM_PY_PERFORM(um_route_backward, &r->in, &r->experts, &r->gammas, &r->out, &r->call);
 }
 
 static um_status perform_grouped(const um_py_request *r, um_plan *plan) {
-    return plan ? um_grouped_linear_plan(&r->in, &r->experts, r->q, &r->extra, &r->out, &r->call,
-                                         plan)
-                : um_grouped_linear(&r->in, &r->experts, r->q, &r->extra, &r->out, &r->call);
+    return UM_PY_PERFORM(um_grouped_linear, &r->in, &r->experts, r->q, &r->extra, &r->out,
+                         &r->call);
 }
 
 static um_status perform_grouped_backward(const um_py_request *r, um_plan *plan) {
-    return plan
-               ? um_grouped_linear_backward_plan(&r->in, &r->experts, r->q, &r->out, &r->call, plan)
-               : um_grouped_linear_backward(&r->in, &r->experts, r->q, &r->out, &r->call);
+    return UM_PY_PERFORM(um_grouped_linear_backward, &r->in, &r->experts, r->q, &r->out, &r->call);
 }
 
 static um_status perform_moe(const um_py_request *r, um_plan *plan) {
-    return plan ? um_moe_plan(&r->in, &r->experts, &r->gammas, &r->layer, &r->out, &r->call, plan)
-                : um_moe(&r->in, &r->experts, &r->gammas, &r->layer, &r->out, &r->call);
+    return UM_PY_PERFORM(um_moe, &r->in, &r->experts, &r->gammas, &r->layer, &r->out, &r->call);
 }
 
 static um_status perform_moe_backward(const um_py_request *r, um_plan *plan) {
-    return plan ? um_moe_backward_plan(&r->grad_y, &r->in, &r->experts, &r->gammas, &r->layer,
-                                       &r->out, &r->grad_gammas, &r->call, plan)
-                : um_moe_backward(&r->grad_y, &r->in, &r->experts, &r->gammas, &r->layer, &r->out,
-                                  &r->grad_gammas, &r->call);
+    return UM_PY_PERFORM(um_moe_backward, &r->grad_y, &r->in, &r->experts, &r->gammas, &r->layer,
+                         &r->out, &r->grad_gammas, &r->call);
 }
 
 static int to_layer(PyObject *object, void *layer) {

@@ -19,36 +19,31 @@ static request new_request(void) {
 
 static um_status perform_quantize(const um_py_request *c, um_plan *plan) {
     const request *r = (const request *)c;
-    return plan ? um_int8_quantize_plan(&c->in, r->threshold, &r->a, &r->outlier_columns, &c->call,
-                                        plan)
-                : um_int8_quantize(&c->in, r->threshold, &r->a, &r->outlier_columns, &c->call);
+    return UM_PY_PERFORM(um_int8_quantize, &c->in, r->threshold, &r->a, &r->outlier_columns,
+                         &c->call);
 }
 
 static um_status perform_dequantize(const um_py_request *c, um_plan *plan) {
     const request *r = (const request *)c;
-    return plan ? um_int8_dequantize_plan(&r->a, &c->out, &c->call, plan)
-                : um_int8_dequantize(&r->a, &c->out, &c->call);
+    return UM_PY_PERFORM(um_int8_dequantize, &r->a, &c->out, &c->call);
 }
 
 static um_status perform_matmul(const um_py_request *c, um_plan *plan) {
     const request *r = (const request *)c;
-    return plan ? um_int8_matmul_plan(&r->a, &r->b, &c->out, &c->call, plan)
-                : um_int8_matmul(&r->a, &r->b, &c->out, &c->call);
+    return UM_PY_PERFORM(um_int8_matmul, &r->a, &r->b, &c->out, &c->call);
 }
 
 static um_status perform_rescale(const um_py_request *c, um_plan *plan) {
     const request *r = (const request *)c;
-    return plan ? um_int8_rescale_plan(&c->in, &r->a.scales, &r->b.scales, &c->extra, &c->out,
-                                       &c->call, plan)
-                : um_int8_rescale(&c->in, &r->a.scales, &r->b.scales, &c->extra, &c->out, &c->call);
+    return UM_PY_PERFORM(um_int8_rescale, &c->in, &r->a.scales, &r->b.scales, &c->extra, &c->out,
+                         &c->call);
 }
 
 static um_status perform_linear(const um_py_request *c, um_plan *plan) {
     const request *r = (const request *)c;
     const um_int8_outliers listed = {sizeof listed, 0, c->in, r->outlier_columns};
     const um_int8_outliers *outliers = r->outlier_columns.dtype ? &listed : NULL;
-    return plan ? um_int8_linear_plan(&r->a, outliers, &r->b, &c->extra, &c->out, &c->call, plan)
-                : um_int8_linear(&r->a, outliers, &r->b, &c->extra, &c->out, &c->call);
+    return UM_PY_PERFORM(um_int8_linear, &r->a, outliers, &r->b, &c->extra, &c->out, &c->call);
 }
 
 /* A dense tensor taken from the front of the workspace. */

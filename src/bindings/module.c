@@ -54,8 +54,10 @@ PyMODINIT_FUNC PyInit__native(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module && add_exceptions(module) &&
         PyModule_AddFunctions(module, um_py_device_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_blockwise_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_linear_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_optimizer_methods) == 0 &&
-        PyModule_AddFunctions(module, um_py_operation_methods) == 0 &&
+        PyModule_AddFunctions(module, um_py_codec_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_expert_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_int8_methods) == 0 &&
         PyModule_AddFunctions(module, um_py_sparse_methods) == 0 &&

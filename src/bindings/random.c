@@ -26,14 +26,12 @@ static int to_distribution(PyObject *object, void *distribution) {
 
 static um_status perform_random(const um_py_request *common, um_plan *plan) {
     const random_request *r = (const random_request *)common;
-    return plan ? um_random_plan(&r->generator, &r->distribution, &common->in, &common->call, plan)
-                : um_random(&r->generator, &r->distribution, &common->in, &common->call);
+    return UM_PY_PERFORM(um_random, &r->generator, &r->distribution, &common->in, &common->call);
 }
 
 static um_status perform_quantize(const um_py_request *r, um_plan *plan) {
     const um_generator *generator = &((const random_request *)r)->generator;
-    return plan ? um_quantize_stochastic_plan(&r->in, r->q, &r->extra, generator, &r->call, plan)
-                : um_quantize_stochastic(&r->in, r->q, &r->extra, generator, &r->call);
+    return UM_PY_PERFORM(um_quantize_stochastic, &r->in, r->q, &r->extra, generator, &r->call);
 }
 
 /* `skipped` elements of the result's memory come before its view. */

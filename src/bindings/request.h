@@ -28,6 +28,10 @@ typedef struct {
 /* Plans if `plan` is given, and runs if not. */
 typedef um_status (*um_py_operation)(const um_py_request *r, um_plan *plan);
 
+/* The body of a um_py_operation. */
+#define UM_PY_PERFORM(operation, ...)                                                              \
+    (plan ? operation##_plan(__VA_ARGS__, plan) : operation(__VA_ARGS__))
+
 PyObject *um_py_plan_and_run(um_py_operation perform, um_py_request *r);
 
 /* The kernel that this thread ran last. */

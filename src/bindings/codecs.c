@@ -1,39 +1,24 @@
-/* Codecs and linear. */
+/* The codecs of quantised tensors. */
 #include "request.h"
 
 static um_status perform_quantize(const um_py_request *r, um_plan *plan) {
-    return plan ? um_quantize_plan(&r->in, r->q, &r->extra, (uint32_t)r->option, &r->call, plan)
-                : um_quantize(&r->in, r->q, &r->extra, (uint32_t)r->option, &r->call);
+    return UM_PY_PERFORM(um_quantize, &r->in, r->q, &r->extra, (uint32_t)r->option, &r->call);
 }
 
 static um_status perform_dequantize(const um_py_request *r, um_plan *plan) {
-    return plan ? um_dequantize_plan(r->q, &r->out, &r->call, plan)
-                : um_dequantize(r->q, &r->out, &r->call);
+    return UM_PY_PERFORM(um_dequantize, r->q, &r->out, &r->call);
 }
 
 static um_status perform_cast(const um_py_request *r, um_plan *plan) {
-    return plan ? um_cast_plan(&r->in, &r->out, &r->call, plan)
-                : um_cast(&r->in, &r->out, &r->call);
+    return UM_PY_PERFORM(um_cast, &r->in, &r->out, &r->call);
 }
 
 static um_status perform_swizzle(const um_py_request *r, um_plan *plan) {
-    return plan ? um_swizzle_scales_plan(&r->in, r->option, &r->out, &r->call, plan)
-                : um_swizzle_scales(&r->in, r->option, &r->out, &r->call);
+    return UM_PY_PERFORM(um_swizzle_scales, &r->in, r->option, &r->out, &r->call);
 }
 
 static um_status perform_unswizzle(const um_py_request *r, um_plan *plan) {
-    return plan ? um_unswizzle_scales_plan(&r->in, r->option, &r->out, &r->call, plan)
-                : um_unswizzle_scales(&r->in, r->option, &r->out, &r->call);
-}
-
-static um_status perform_linear(const um_py_request *r, um_plan *plan) {
-    return plan ? um_linear_plan(&r->in, r->q, &r->extra, &r->out, &r->call, plan)
-                : um_linear(&r->in, r->q, &r->extra, &r->out, &r->call);
-}
-
-static um_status perform_linear_backward(const um_py_request *r, um_plan *plan) {
-    return plan ? um_linear_backward_plan(&r->in, r->q, &r->out, &r->call, plan)
-                : um_linear_backward(&r->in, r->q, &r->out, &r->call);
+    return UM_PY_PERFORM(um_unswizzle_scales, &r->in, r->option, &r->out, &r->call);
 }
 
 static PyObject *quantize(PyObject *module, PyObject *args) {
@@ -77,23 +62,6 @@ static PyObject *unswizzle_scales(PyObject *module, PyObject *args) {
     return change_layout(args, perform_unswizzle);
 }
 
-static PyObject *linear(PyObject *module, PyObject *args) {
-    um_py_request r = {0};
-    if (!PyArg_ParseTuple(args, "O&O&O&O&" UM_PY_CALL_FORMAT, um_py_to_tensor, &r.in,
-                          um_py_to_quantized, &r.q, um_py_to_tensor, &r.extra, um_py_to_tensor,
-                          &r.out, UM_PY_CALL_FIELDS(r)))
-        return NULL;
-    return um_py_plan_and_run(perform_linear, &r);
-}
-
-static PyObject *linear_backward(PyObject *module, PyObject *args) {
-    um_py_request r = {0};
-    if (!PyArg_ParseTuple(args, "O&O&O&" UM_PY_CALL_FORMAT, um_py_to_tensor, &r.in,
-                          um_py_to_quantized, &r.q, um_py_to_tensor, &r.out, UM_PY_CALL_FIELDS(r)))
-        return NULL;
-    return um_py_plan_and_run(perform_linear_backward, &r);
-}
-
 static PyObject *describe_quantized(PyObject *module, PyObject *args) {
     um_quantized q = {.size = sizeof q};
     PyObject *shape;
@@ -127,10 +95,6 @@ static PyObject *dequantize_kernel_name(PyObject *module, PyObject *args) {
     return um_py_kernel_name(args, um_dequantize_kernel_name);
 }
 
-static PyObject *linear_kernel_name(PyObject *module, PyObject *args) {
-    return um_py_kernel_name(args, um_linear_kernel_name);
-}
-
 static PyObject *table_bytes(const float *table, Py_ssize_t count) {
     return PyBytes_FromStringAndSize((const char *)table, count * (Py_ssize_t)sizeof *table);
 }
@@ -148,21 +112,16 @@ static PyObject *nested_map(PyObject *module, PyObject *unused) {
     return table_bytes(um_nested_map(), 256);
 }
 
-PyMethodDef um_py_operation_methods[] = {
+PyMethodDef um_py_codec_methods[] = {
     {"quantize", quantize, METH_VARARGS, NULL},
     {"dequantize", dequantize, METH_VARARGS, NULL},
     {"cast", cast, METH_VARARGS, NULL},
     {"swizzle_scales", swizzle_scales, METH_VARARGS, NULL},
     {"unswizzle_scales", unswizzle_scales, METH_VARARGS, NULL},
-    {"linear", linear, METH_VARARGS, NULL},
-    {"linear_backward", linear_backward, METH_VARARGS, NULL},
     {"describe_quantized", describe_quantized, METH_VARARGS, NULL},
     {"check_quantized", check_quantized, METH_VARARGS, NULL},
     {"quantize_kernel_name", quantize_kernel_name, METH_VARARGS, NULL},
     {"dequantize_kernel_name", dequantize_kernel_name, METH_VARARGS, NULL},
-    {"linear_kernel_name", linear_kernel_name, METH_VARARGS, NULL},
-    {"allow_8bit_activations", um_py_allow_8bit_activations, METH_O, NULL},
-    {"last_kernel", um_py_last_kernel, METH_NOARGS, NULL},
     {"format_table", format_table, METH_VARARGS, NULL},
     {"nested_map", nested_map, METH_NOARGS, NULL},
     {0},
