@@ -61,9 +61,9 @@ static void opens_an_allocation_twice(void) {
         REQUIRE(peers->open_memory(contexts[1], &handles[i], &opened[i]) == UM_OK);
         REQUIRE(opened[i] == base + 1 + 900 * i);
     }
-    REQUIRE(peers->close_memory(contexts[1], &handles[0], opened[0]) == UM_OK);
+    REQUIRE(peers->close_memory(contexts[1], &handles[0]) == UM_OK);
     REQUIRE(pretended->opened == base);
-    REQUIRE(peers->close_memory(contexts[1], &handles[1], opened[1]) == UM_OK);
+    REQUIRE(peers->close_memory(contexts[1], &handles[1]) == UM_OK);
     REQUIRE(!pretended->opened);
 
     pretended->denies_access = true;

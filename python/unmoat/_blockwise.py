@@ -1,17 +1,15 @@
 """8-bit blockwise quantisation: a byte for each value, and a float32 scale for each block."""
 
 import math
-import operator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unmoat import _dtypes, _native
-from unmoat._formats import check_choice
+from unmoat._formats import check_choice, check_free_block
 from unmoat._frameworks import framework_of, optional_view
 
-_BLOCKS = tuple(32 << shift for shift in range(8))
 _MAPS = {"signed": True, "unsigned": False}
 
 
@@ -34,7 +32,7 @@ def quantize_blockwise(
     values. A NaN or an infinity raises ValueError; `check_finite=False` skips that check, and its
     wait for a GPU.
     """
-    block = _checked_block(block)
+    block = check_free_block(block)
     if isinstance(map, np.ndarray) and not np.all(np.diff(map.ravel()) >= 0):
         raise ValueError("map must ascend, and hold no NaN")
     framework = framework_of(x, "x")
@@ -85,16 +83,10 @@ def dequantize_into(
         optional_view(codes, "codes", held),
         optional_view(scales, "scales", held),
         optional_view(_map_beside(out, map), "map", held),
-        _checked_block(block),
+        check_free_block(block),
         view,
     )
     framework.run(_native.dequantize_blockwise, operands, out, view[1], kernel)
-
-
-def _checked_block(block: int) -> int:
-    if operator.index(block) not in _BLOCKS:
-        raise ValueError(f"block={block} is not a power of two from 32 to 4096")
-    return operator.index(block)
 
 
 def _map_beside(array: Any, map: Any) -> Any:

@@ -52,7 +52,14 @@ def check_encoding(format: str, block: int | None, formats: Any = FORMATS) -> in
     if FORMATS[format].microscaled:
         if block != own:
             raise ValueError(f"block={block}, but the blocks of {format} are {own}")
-    elif not 32 <= block <= 4096 or block & (block - 1):
+        return block
+    return check_free_block(block)
+
+
+def check_free_block(block: int) -> int:
+    """For the formats whose block is the caller's choice."""
+    block = operator.index(block)
+    if not 32 <= block <= 4096 or block & (block - 1):
         raise ValueError(f"block={block} is not a power of two from 32 to 4096")
     return block
 

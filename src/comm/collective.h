@@ -34,6 +34,15 @@ UM_INLINE int64_t um_signature_bytes(um_signature signature) {
     return signature.count * um_dtype_bytes(signature.dtype);
 }
 
+UM_INLINE int64_t um_message_bytes(um_message message) {
+    return message.peer < 0 ? 0 : um_signature_bytes(message.signature);
+}
+
+UM_INLINE bool um_signatures_agree(um_signature a, um_signature b) {
+    return a.kind == b.kind && a.dtype == b.dtype && a.reduction == b.reduction &&
+           a.root == b.root && a.count == b.count;
+}
+
 /* "all_reduce (sum) of 16 f32", for messages. */
 typedef struct {
     char text[96];

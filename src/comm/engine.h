@@ -27,6 +27,9 @@ typedef struct {
 typedef um_status um_engine_opener(const um_engine_setting *setting, um_engine **engine);
 um_engine_opener um_shared_memory_open, um_mpi_open, um_channels_open, um_nccl_open, um_staged_open;
 
+/* Passes this thread's failure, if `status` is one, to the group, since others wait for it. */
+um_status um_share_failure(um_group *group, um_status status);
+
 /* Starts MPI if the program has not, and fills in ranks, rank and all_gather. */
 um_status um_mpi_start(um_comm_options *options);
 

@@ -30,8 +30,7 @@ struct um_peer_ops {
     /* In another process. An allocation may be opened several times, and is closed as often. */
     um_status (*open_memory)(const um_context *context, const um_memory_handle *handle,
                              void **address);
-    um_status (*close_memory)(const um_context *context, const um_memory_handle *handle,
-                              void *address);
+    um_status (*close_memory)(const um_context *context, const um_memory_handle *handle);
     um_status (*wait_for_device)(const um_context *context);
 };
 

@@ -44,6 +44,15 @@ UM_INLINE int64_t um_matrix_lines(const um_matrix *matrix) {
     return matrix->format == UM_CSC ? matrix->columns : matrix->rows;
 }
 
+UM_INLINE um_tensor um_dense_transposed(const um_tensor *tensor) {
+    um_tensor view = *tensor;
+    for (int d = 0; d < 2; d++) {
+        view.shape[d] = tensor->shape[1 - d];
+        view.strides[d] = tensor->strides[1 - d];
+    }
+    return view;
+}
+
 UM_INLINE bool um_dtype_is_complex(int32_t dtype) { return dtype == UM_C64 || dtype == UM_C128; }
 
 /* 0 to 3 for f32, f64, c64 and c128: the order of UM_EACH_TYPED and UM_TYPED_NAMES. */
@@ -65,6 +74,10 @@ UM_INLINE um_buffer um_carve(um_carver *carver, int64_t bytes) {
     um_buffer part = um_buffer_at(carver->start, carver->bytes);
     carver->bytes += um_round_up(bytes, 64);
     return part;
+}
+
+UM_INLINE void *um_carve_on_host(um_carver *carver, int64_t count, int64_t bytes) {
+    return um_buffer_pointer(um_carve(carver, count * bytes));
 }
 
 /* Each operation's tables, for um_sparse_kernel_name. */

@@ -58,8 +58,7 @@ static um_status open_memory(const um_context *context, const um_memory_handle *
     return um_fail(UM_UNSUPPORTED, "simulated devices are reached only within their process");
 }
 
-static um_status close_memory(const um_context *context, const um_memory_handle *handle,
-                              void *address) {
+static um_status close_memory(const um_context *context, const um_memory_handle *handle) {
     sim_fault("memory was closed that had not been opened");
 }
 

@@ -27,8 +27,7 @@ class Encoder(NamedTuple):
     def settings(self, dtype: str, skipped: list[str] | None) -> dict[str, Any]:
         """The `quantization_config` of config.json."""
         if self.format == "mxfp4":
-            dense = ["model.layers.*.self_attn", "model.layers.*.mlp.router", "model.embed_tokens"]
-            return {"quant_method": "mxfp4", "modules_to_not_convert": [*dense, "lm_head"]}
+            return mxfp4_settings()
         is_4bit = self.format != "int8"
         return {
             "quant_method": "bitsandbytes",
@@ -74,3 +73,9 @@ def _as_half(values: Array) -> Array:
     with np.errstate(over="ignore"):
         half = values.astype(np.float16, copy=False)
     return half if is_finite(half) else values
+
+
+def mxfp4_settings() -> dict[str, Any]:
+    """GPT-OSS's `quantization_config`."""
+    dense = ["model.layers.*.self_attn", "model.layers.*.mlp.router", "model.embed_tokens"]
+    return {"quant_method": "mxfp4", "modules_to_not_convert": [*dense, "lm_head"]}

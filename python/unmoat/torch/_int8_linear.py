@@ -94,9 +94,6 @@ class Linear8bitLt(PackedLinear):
             f"threshold={self.threshold}"
         )
 
-    def _shape(self) -> tuple[int, int]:
-        return self.out_features, self.in_features
-
     @torch.inference_mode(False)
     def _adopt(self, q: int8.Rows) -> None:
         """Takes the tensors of `q` as the weight, with no copy."""

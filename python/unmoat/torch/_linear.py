@@ -122,9 +122,6 @@ class Linear4bit(PackedLinear):
             f"compress_statistics={self.compress_statistics}"
         )
 
-    def _shape(self) -> tuple[int, int]:
-        return self.out_features, self.in_features
-
     def _parts(self) -> tuple[Any, ...]:
         weight, buffers = self._parameters.get("weight"), self._buffers
         return (

@@ -11,6 +11,8 @@ from torch import Tensor
 from transformers import GptOssConfig
 from transformers.utils.hub import cached_file
 
+from unmoat._checkpoints.encoding import mxfp4_settings
+
 _NAMES = {
     "embedding.weight": "model.embed_tokens.weight",
     "norm.scale": "model.norm.weight",
@@ -73,11 +75,7 @@ def read(files: list[Path], fields: dict[str, Any]) -> tuple[Any, dict[str, Tens
             state.update(_convert_tensor(config, key, tensor))
     vars(config).pop("quantization_config", None)
     if any(key.endswith(("_blocks", "_scales")) for key in state):
-        dense = ["model.layers.*.self_attn", "model.layers.*.mlp.router", "model.embed_tokens"]
-        config.quantization_config = {
-            "quant_method": "mxfp4",
-            "modules_to_not_convert": [*dense, "lm_head"],
-        }
+        config.quantization_config = mxfp4_settings()
     return config, state
 
 

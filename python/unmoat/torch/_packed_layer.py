@@ -8,6 +8,9 @@ from torch import Tensor, nn
 class PackedLinear(nn.Linear):
     _ENTRY_KEYS: tuple[tuple[str, str], ...]  # each entry that goes with codes, and its key
 
+    def _shape(self) -> tuple[int, int]:
+        return self.out_features, self.in_features
+
     def _loads_packed(self, weight: Tensor) -> bool:
         """Whether it or this layer's own weight is codes."""
         raise NotImplementedError

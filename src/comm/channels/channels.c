@@ -65,11 +65,7 @@ static void hear(void *argument) {
 static um_status run(um_engine *engine, const um_collective *collective) {
     um_channels *channels = (um_channels *)engine;
     UM_TRY(report_fault(channels, true));
-    if (um_channels_launch(channels, collective) == UM_OK)
-        return UM_OK;
-    char cause[UM_MESSAGE_BYTES];
-    strcpy(cause, um_last_error()); // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
-    return um_group_fail(channels->group, "rank %d: %s", channels->rank, cause);
+    return um_share_failure(channels->group, um_channels_launch(channels, collective));
 }
 
 static um_status wait_for_stream(um_engine *engine, void *stream) {

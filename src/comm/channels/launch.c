@@ -18,8 +18,7 @@ static um_status launch(const um_channels *channels, um_launch *launch,
 }
 
 static um_message_args message_args(um_message message) {
-    um_message_args args = {.bytes = message.peer < 0 ? 0 : um_signature_bytes(message.signature),
-                            .peer = message.peer};
+    um_message_args args = {.bytes = um_message_bytes(message), .peer = message.peer};
     memcpy(args.signature, &message.signature, sizeof args.signature);
     return args;
 }

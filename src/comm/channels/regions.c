@@ -53,8 +53,7 @@ um_status um_region_share(um_channels *channels, char *memory, int64_t bytes,
 void um_region_close(um_channels *channels, um_region *region) {
     for (int32_t rank = 0; rank < channels->ranks; rank++)
         if (region->is_opened[rank])
-            peers_of(channels)->close_memory(channels->context, &region->handles[rank],
-                                             region->addresses[rank]);
+            peers_of(channels)->close_memory(channels->context, &region->handles[rank]);
     memset(region, 0, sizeof *region);
 }
 

@@ -18,17 +18,8 @@ UM_INLINE int64_t um_piece_bytes(int64_t bytes, int64_t at, int64_t piece) {
     return um_max(um_min(bytes - at, piece), 0);
 }
 
-UM_INLINE int64_t um_message_bytes(um_message message) {
-    return message.peer < 0 ? 0 : um_signature_bytes(message.signature);
-}
-
-bool um_signatures_agree(um_signature a, um_signature b);
-
 /* Has a CPU's engine compare the call with those of the other ranks, and move nothing. */
 um_status um_compare_on_cpu(um_engine *cpu_engine, const um_collective *collective);
-
-/* Passes this thread's failure, if `status` is one, to the group, since others wait for it. */
-um_status um_share_failure(um_group *group, um_status status);
 
 /* Passes the time between two polls of a wait that began at `since`: the longer it has lasted, the
  * less CPU it takes. */

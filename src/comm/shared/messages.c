@@ -21,7 +21,7 @@ static um_desk *desk_of(const um_shared *shared, int32_t rank) {
 }
 
 static direction direction_of(um_message message) {
-    const int64_t bytes = message.peer == UM_NOBODY ? 0 : um_signature_bytes(message.signature);
+    const int64_t bytes = um_message_bytes(message);
     return (direction){.signature = message.signature,
                        .bytes = bytes,
                        .pieces = um_max(1, um_ceil_div(bytes, UM_PIECE_BYTES))};
@@ -94,7 +94,7 @@ static um_status receive_next(const um_shared *shared, transfer *t) {
     const int32_t peer = t->errands.from;
     um_desk *desk = desk_of(shared, peer);
     direction *d = &t->received;
-    if (!d->done && !um_shared_agree(d->signature, desk->signature))
+    if (!d->done && !um_signatures_agree(d->signature, desk->signature))
         return um_group_fail_disagreement(shared->group, d->signature, peer, desk->signature);
     if (d->bytes)
         memcpy(t->out + d->done * UM_PIECE_BYTES, next_piece(shared, peer, d), next_bytes(d));
@@ -155,7 +155,7 @@ um_status um_shared_send_recv(um_shared *shared, const um_collective *collective
                   .in = um_buffer_pointer(collective->in),
                   .out = um_buffer_pointer(collective->out)};
     if (t.errands.to == shared->rank) {
-        if (!um_shared_agree(t.sent.signature, t.received.signature))
+        if (!um_signatures_agree(t.sent.signature, t.received.signature))
             return um_group_fail_disagreement(shared->group, t.sent.signature, shared->rank,
                                               t.received.signature);
         if (t.sent.bytes)

@@ -99,11 +99,6 @@ UM_INLINE bool um_shared_has_posted(const um_shared *shared, int32_t rank, uint6
     return um_shared_note(shared, rank, step)->step == step;
 }
 
-UM_INLINE bool um_shared_agree(um_signature a, um_signature b) {
-    return a.kind == b.kind && a.dtype == b.dtype && a.reduction == b.reduction &&
-           a.root == b.root && a.count == b.count;
-}
-
 /* Every rank gets the same zeroed memory, or all fail. It has no name, and ends with its last
  * mapping. */
 um_status um_segment_map(um_group *group, int64_t bytes, char **segment);

@@ -103,7 +103,7 @@ static um_status look_at_notes(um_shared *shared, void *argument, bool is_thorou
         if (peer == shared->rank)
             continue;
         if (note->step == shared->step) {
-            if (!um_shared_agree(*own, note->signature))
+            if (!um_signatures_agree(*own, note->signature))
                 return um_group_fail_disagreement(shared->group, *own, peer, note->signature);
         } else if (*awaited == UM_NOBODY ||
                    (is_thorough && um_group_has_gone(shared->group, peer))) {

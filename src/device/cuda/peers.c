@@ -144,8 +144,7 @@ static um_status close_base(void *base) {
                          "close another rank's GPU memory");
 }
 
-static um_status close_memory(const um_context *context, const um_memory_handle *handle,
-                              void *address) {
+static um_status close_memory(const um_context *context, const um_memory_handle *handle) {
     UM_TRY(enter(context));
     return um_cuda_leave(um_opened_memory_drop(context, handle, close_base));
 }

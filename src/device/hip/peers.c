@@ -142,8 +142,7 @@ static um_status close_base(void *base) {
     return um_hip_check(um_hip.hipIpcCloseMemHandle(base), "close another rank's GPU memory");
 }
 
-static um_status close_memory(const um_context *context, const um_memory_handle *handle,
-                              void *address) {
+static um_status close_memory(const um_context *context, const um_memory_handle *handle) {
     int callers;
     UM_TRY(enter(context, &callers));
     return um_hip_leave(context, callers, um_opened_memory_drop(context, handle, close_base));

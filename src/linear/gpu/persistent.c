@@ -17,13 +17,13 @@ typedef struct {
 } block_shape;
 
 static um_persistent_args describe(const um_listed_product *product, block_shape block) {
-    const int64_t outputs = product->backward ? product->k : product->n;
+    const int64_t outputs = um_outputs_of(product);
     return (um_persistent_args){.weight = um_packed_describe(&product->weight),
                                 .m = product->m,
                                 .n = product->n,
                                 .k = product->k,
                                 .outputs = outputs,
-                                .depth = product->backward ? product->n : product->k,
+                                .depth = um_depth_of(product),
                                 .output_blocks = um_ceil_div(outputs, block.outputs),
                                 .most_tiles = product->tile_tokens
                                                   ? product->most_tiles

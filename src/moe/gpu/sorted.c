@@ -91,7 +91,7 @@ static um_status count_pairs(const um_sorted *sorted) {
 um_status um_sorted_gather(um_sorted *sorted, um_buffer in, int64_t row_pairs,
                            const um_sorted_step *step) {
     const um_listed_product *product = &step->product;
-    um_rows_args args = um_sorted_args(sorted, product->backward ? product->n : product->k);
+    um_rows_args args = um_sorted_args(sorted, um_depth_of(product));
     args.row_pairs = (int32_t)row_pairs;
     args.step_order = um_step_order_of(step);
     args.tile_shift = __builtin_ctz((unsigned)sorted->tile_tokens);
@@ -112,7 +112,7 @@ um_status um_sorted_gather(um_sorted *sorted, um_buffer in, int64_t row_pairs,
 um_status um_sorted_combine(const um_sorted *sorted, const um_sorted_step *step,
                             const um_combination *into) {
     const um_listed_product *product = &step->product;
-    um_rows_args args = um_sorted_args(sorted, product->backward ? product->k : product->n);
+    um_rows_args args = um_sorted_args(sorted, um_outputs_of(product));
     args.row_pairs = (int32_t)into->row_pairs;
     args.sum_dtype = product->out_dtype;
     args.gamma_dtype = into->gamma_dtype;

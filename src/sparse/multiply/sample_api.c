@@ -20,15 +20,6 @@ static um_status check_shapes(const um_matrix *c, const um_tensor *x, const um_t
     return UM_OK;
 }
 
-static um_tensor transposed(const um_tensor *tensor) {
-    um_tensor view = *tensor;
-    for (int d = 0; d < 2; d++) {
-        view.shape[d] = tensor->shape[1 - d];
-        view.strides[d] = tensor->strides[1 - d];
-    }
-    return view;
-}
-
 /* A conjugated view stores the conjugate of the result, which is that of every term. */
 static void remove_conjugation(um_sparse_sample_job *job) {
     job->c.flags &= ~(uint32_t)UM_SPARSE_CONJUGATED;
@@ -55,7 +46,7 @@ static um_status sample(um_scalar alpha, const um_tensor *x, const um_tensor *y,
     if (job.c.flags & UM_SPARSE_CONJUGATED)
         remove_conjugation(&job);
 
-    const um_tensor y_by_columns = transposed(y);
+    const um_tensor y_by_columns = um_dense_transposed(y);
     um_operation operation = {.tables = &um_sparse_sample_tables, .job = &job.job};
     /* Whatever beta is, a copy of the values must carry their padding there and back. */
     um_operation_add_matrix(&operation, "c", c, UM_READ, UM_READ | UM_WRITE, &job.c);

@@ -1,21 +1,7 @@
 /* The answer: each row merges its lists through a heap, which orders them by their next column and
  * then by their place in a's row. Typed. */
+#include "sparse/number.h"
 #include "sparse/product/cpu/kernels.h"
-#include "sparse/product/restate.h"
-
-void UM_TYPED(um_spgemm_restate)(void *argument, int32_t worker, int64_t first, int64_t end) {
-    const um_restate_cpu *given = argument;
-    const um_restating all = {.pointers = um_buffer_pointer(given->top->pointers),
-                              .indices = um_buffer_pointer(given->top->indices),
-                              .values = um_buffer_pointer(given->top->values),
-                              .below_pointers = um_buffer_pointer(given->below->pointers),
-                              .below_indices = um_buffer_pointer(given->below->indices),
-                              .below_values = um_buffer_pointer(given->below->values),
-                              .to_pointers = um_buffer_pointer(given->to->pointers),
-                              .to_indices = um_buffer_pointer(given->to->indices),
-                              .to_values = um_buffer_pointer(given->to->values)};
-    um_restate(given->args, &all, first, end);
-}
 
 /* Where the list of an entry of a starts, or with `past` 1, ends. */
 static int64_t list_bound(const um_spgemm_cpu *all, int64_t entry, int past) {

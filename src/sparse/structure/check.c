@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "sparse/structure/entries.h"
+#include "sparse/structure/findings.h"
 #include "sparse/structure/job.h"
 
 static um_status refuse_pointer(const um_job *job, const um_entries *a, int64_t position) {
@@ -41,7 +42,7 @@ static um_status check(um_structure_job *job) {
     const um_job *base = &job->job;
     const um_entries a = um_entries_of(&job->a);
     um_step step = um_step_new(0, &a, NULL);
-    um_findings found = {UM_NOWHERE, UM_NOWHERE, 0, 0, 0};
+    um_findings found = um_no_findings();
     step.args.items = um_max(a.count, a.pointers.bytes ? a.line_count + 1 : 0);
     if (step.args.items)
         UM_TRY(um_structure_of(base)->inspect(base, &step, base->workspace, &found));

@@ -5,18 +5,9 @@
 #include "sparse/structure/job.h"
 #include "sparse/structure/selection.h"
 
-static um_tensor transposed(const um_tensor *dense) {
-    um_tensor view = *dense;
-    for (int d = 0; d < 2; d++) {
-        view.shape[d] = dense->shape[1 - d];
-        view.strides[d] = dense->strides[1 - d];
-    }
-    return view;
-}
-
 static void add_dense(um_operation *operation, um_structure_job *job, const char *name,
                       const um_tensor *dense, uint32_t access) {
-    job->view = job->flipped ? transposed(dense) : *dense;
+    job->view = job->flipped ? um_dense_transposed(dense) : *dense;
     um_operation_add(operation, name, &job->view, access | UM_NARROW, &job->dense);
 }
 
@@ -60,7 +51,7 @@ static um_status call_to_dense(const um_sparse *a, const um_tensor *out, const u
     if (out->ndim != 2 || out->shape[0] != job.a.rows || out->shape[1] != job.a.columns)
         return um_fail(UM_INVALID, "out has shape %s; it must be [%" PRId64 ", %" PRId64 "], as a",
                        um_shape_describe(out->ndim, out->shape).text, job.a.rows, job.a.columns);
-    const um_tensor by_columns = transposed(out);
+    const um_tensor by_columns = um_dense_transposed(out);
     job.flipped = um_tensor_is_dense(&by_columns);
     um_operation_add_matrix(&operation, "a", a, UM_READ | UM_NARROW, UM_READ | UM_NARROW, &job.a);
     add_dense(&operation, &job, "out", out, UM_WRITE);

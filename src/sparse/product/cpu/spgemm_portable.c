@@ -2,6 +2,7 @@
 #include "sparse/product/cpu/repeats.h"
 #include "sparse/product/cpu/scattered.h"
 #include "sparse/product/cpu/windows.h"
+#include "sparse/product/restate.h"
 
 /* How many steps over what is empty a product is worth: beside a sort, and beside a heap. */
 enum { SORT_STEPS = 8, HEAP_STEPS = 64 };
@@ -106,3 +107,17 @@ void um_spgemm_count(void *argument, int32_t worker, int64_t first, int64_t end)
         count_rows(argument, worker, false, first, end);
 }
 #endif
+
+void UM_TYPED(um_spgemm_restate)(void *argument, int32_t worker, int64_t first, int64_t end) {
+    const um_restate_cpu *given = argument;
+    const um_restating all = {.pointers = um_buffer_pointer(given->top->pointers),
+                              .indices = um_buffer_pointer(given->top->indices),
+                              .values = um_buffer_pointer(given->top->values),
+                              .below_pointers = um_buffer_pointer(given->below->pointers),
+                              .below_indices = um_buffer_pointer(given->below->indices),
+                              .below_values = um_buffer_pointer(given->below->values),
+                              .to_pointers = um_buffer_pointer(given->to->pointers),
+                              .to_indices = um_buffer_pointer(given->to->indices),
+                              .to_values = um_buffer_pointer(given->to->values)};
+    um_restate(given->args, &all, first, end);
+}

@@ -24,10 +24,6 @@ static int64_t power_of_two(int64_t wanted, int64_t least, int64_t most) {
     return least;
 }
 
-static void *carve(um_carver *carver, int64_t count, int64_t bytes) {
-    return um_buffer_pointer(um_carve(carver, count * bytes));
-}
-
 /* With no start, it only counts. */
 static int64_t lay_out(const um_spgemm_job *job, int32_t workers, um_buffer start,
                        um_spgemm_cpu *all) {
@@ -39,19 +35,19 @@ static int64_t lay_out(const um_spgemm_job *job, int32_t workers, um_buffer star
                      NARROWEST_WINDOW, UM_SPGEMM_WIDEST_WINDOW);
     all->bitmap_columns = job->fills ? 0 : all->window * UM_SPGEMM_BITMAP_WINDOWS;
     all->most_products = power_of_two(sizes.b.entries, 16, UM_SPGEMM_MOST_PRODUCTS);
-    all->cursors = carve(&carver, sizes.a.entries, sizeof(int64_t));
-    all->heap = carve(&carver, sizes.a.entries, sizeof(int64_t));
-    all->b_repeats = carve(&carver, job->fills ? 0 : sizes.b.rows, 1);
-    all->rooms = carve(&carver, workers, sizeof(um_spgemm_room));
+    all->cursors = um_carve_on_host(&carver, sizes.a.entries, sizeof(int64_t));
+    all->heap = um_carve_on_host(&carver, sizes.a.entries, sizeof(int64_t));
+    all->b_repeats = um_carve_on_host(&carver, job->fills ? 0 : sizes.b.rows, 1);
+    all->rooms = um_carve_on_host(&carver, workers, sizeof(um_spgemm_room));
     for (int32_t worker = 0; worker < workers; worker++) {
-        um_spgemm_room room = {.sums = carve(&carver, all->window, value_bytes)};
-        room.used = carve(&carver, all->window, 1);
-        room.bitmap = carve(&carver, all->bitmap_columns / 8, 1);
-        room.used_words = carve(&carver, all->window / 64, 1);
-        room.terms[0] = carve(&carver, all->most_products, 2 * value_bytes);
-        room.terms[1] = carve(&carver, all->most_products, 2 * value_bytes);
-        room.table = carve(&carver, 2 * all->most_products, sizeof(uint32_t));
-        room.places = carve(&carver, all->most_products, sizeof(uint16_t));
+        um_spgemm_room room = {.sums = um_carve_on_host(&carver, all->window, value_bytes)};
+        room.used = um_carve_on_host(&carver, all->window, 1);
+        room.bitmap = um_carve_on_host(&carver, all->bitmap_columns / 8, 1);
+        room.used_words = um_carve_on_host(&carver, all->window / 64, 1);
+        room.terms[0] = um_carve_on_host(&carver, all->most_products, 2 * value_bytes);
+        room.terms[1] = um_carve_on_host(&carver, all->most_products, 2 * value_bytes);
+        room.table = um_carve_on_host(&carver, 2 * all->most_products, sizeof(uint32_t));
+        room.places = um_carve_on_host(&carver, all->most_products, sizeof(uint16_t));
         if (all->rooms)
             all->rooms[worker] = room;
     }

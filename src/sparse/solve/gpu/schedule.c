@@ -61,28 +61,24 @@ int64_t um_schedule_lay_out(const um_solve_job *job, const um_schedule_sizes *si
     return all.bytes;
 }
 
-static void *carve(um_carver *carver, int64_t count, size_t bytes) {
-    return um_buffer_pointer(um_carve(carver, count * (int64_t)bytes));
-}
-
 static int64_t carve_draft(draft *d, const um_rows *rows, void *memory) {
     const um_schedule_sizes most = um_schedule_most(d->job);
-    const size_t index_bytes = (size_t)um_dtype_bytes(rows->index_dtype);
+    const int64_t index_bytes = um_dtype_bytes(rows->index_dtype);
     um_carver all = {.start = {memory, 0}};
-    d->pointers = carve(&all, rows->rows + 1, index_bytes);
-    d->indices = carve(&all, rows->entries, index_bytes);
-    d->order = rows->order.base ? carve(&all, rows->entries, index_bytes) : NULL;
-    d->nodes = carve(&all, most.nodes, sizeof *d->nodes);
-    d->sources = carve(&all, most.entries, 4);
-    d->places = carve(&all, most.entries, d->wide ? 8 : 4);
-    d->levels = carve(&all, most.nodes, 4);
-    d->narrowness = carve(&all, most.nodes, 4);
-    d->sorted = carve(&all, most.nodes, 4);
-    d->numbers = carve(&all, most.nodes, 4);
-    d->level_starts = carve(&all, most.levels + 1, 4);
-    d->waves = carve(&all, most.batches * batch_waves(d->job) + 1, sizeof *d->waves);
-    d->gates = carve(&all, most.batches, 4);
-    d->stages = carve(&all, most.stages + 1, 4);
+    d->pointers = um_carve_on_host(&all, rows->rows + 1, index_bytes);
+    d->indices = um_carve_on_host(&all, rows->entries, index_bytes);
+    d->order = rows->order.base ? um_carve_on_host(&all, rows->entries, index_bytes) : NULL;
+    d->nodes = um_carve_on_host(&all, most.nodes, sizeof *d->nodes);
+    d->sources = um_carve_on_host(&all, most.entries, 4);
+    d->places = um_carve_on_host(&all, most.entries, d->wide ? 8 : 4);
+    d->levels = um_carve_on_host(&all, most.nodes, 4);
+    d->narrowness = um_carve_on_host(&all, most.nodes, 4);
+    d->sorted = um_carve_on_host(&all, most.nodes, 4);
+    d->numbers = um_carve_on_host(&all, most.nodes, 4);
+    d->level_starts = um_carve_on_host(&all, most.levels + 1, 4);
+    d->waves = um_carve_on_host(&all, most.batches * batch_waves(d->job) + 1, sizeof *d->waves);
+    d->gates = um_carve_on_host(&all, most.batches, 4);
+    d->stages = um_carve_on_host(&all, most.stages + 1, 4);
     return all.bytes;
 }
 
