@@ -13,6 +13,7 @@ from unmoat._formats import (
     check_encoding,
     plain_scale_shape,
 )
+from unmoat._quantized import LARGEST_FLOAT32
 
 Layout: TypeAlias = tuple[Shape, str]
 
@@ -45,7 +46,7 @@ def check_request(
         scale = np.asarray(tensor_scale, np.float64)
         if not np.all(scale >= 2.0**-126):
             raise ValueError(f"tensor_scale={tensor_scale} is not positive")
-        if np.any(scale > np.finfo(np.float32).max):
+        if np.any(scale > LARGEST_FLOAT32):
             raise ValueError(f"tensor_scale={tensor_scale} is not a finite float32")
     if rounding == "nearest" and seed is not None:
         raise ValueError("a seed is given, but rounding is not 'stochastic'")

@@ -25,7 +25,7 @@ PARTS = ("data", "scales", "nested_scales", "nested_offset", "nested_map", "tens
 # PyTorch operator can take it.
 Stored: TypeAlias = Sequence[Any]
 
-_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 def describe(stored: Stored) -> _native._Descriptor:
@@ -86,7 +86,7 @@ class Quantized:
         settle("dtype", _dtypes.float_name(self.dtype, "dtype"))
         for name in ("nested_offset", "tensor_scale"):
             if isinstance(value := getattr(self, name), int | float | np.floating):
-                if not abs(float(value)) <= _LARGEST_FLOAT32:
+                if not abs(float(value)) <= LARGEST_FLOAT32:
                     raise ValueError(f"{name}={value} is not a finite float32")
                 settle(name, framework.from_numpy(self.data, np.array([value], np.float32)))
         self._check_labels()

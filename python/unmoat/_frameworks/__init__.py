@@ -33,9 +33,9 @@ def needs_gradient(array: Any) -> bool:
     return is_torch_tensor(array) and array.requires_grad and sys.modules["torch"].is_grad_enabled()
 
 
-def refuse_gradient(array: Any, name: str) -> None:
+def refuse_gradient(array: Any, name: str, refuser: str = "this") -> None:
     if needs_gradient(array):
-        raise TypeError(f"{name} requires grad, and this has no gradients; detach() it")
+        raise TypeError(f"{name} requires grad, and {refuser} has no gradients; detach() it")
 
 
 def optional_view(array: Any, name: str, held: list[Any]) -> View | None:

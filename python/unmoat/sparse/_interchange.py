@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from unmoat import _devices
 from unmoat._array import Array
-from unmoat._frameworks import needs_gradient
+from unmoat._frameworks import refuse_gradient
 from unmoat.sparse._matrix import FORMATS, INT32_MAX, Matrix
 from unmoat.sparse._operands import dtype_of, on_host
 
@@ -52,8 +52,7 @@ def parts_of(source: Any) -> Parts:
 
 def _parts_of_tensor(source: Any, shape: tuple[int, ...]) -> Parts:
     torch = sys.modules["torch"]
-    if needs_gradient(source):
-        raise TypeError("the tensor requires grad, and unmoat.sparse has no gradients; detach() it")
+    refuse_gradient(source, "the tensor", "unmoat.sparse")
     source = source.detach()
     if source.layout is torch.sparse_csr:
         return Parts("csr", shape, source.crow_indices(), source.col_indices(), source.values())

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from unmoat import _devices, _dtypes
 from unmoat._array import Array
-from unmoat._frameworks import framework_of, needs_gradient
+from unmoat._frameworks import framework_of, refuse_gradient
 from unmoat.sparse import _calls
 from unmoat.sparse._matrix import Matrix
 
@@ -55,17 +55,12 @@ def with_scalars(dtype: str, *scalars: complex) -> str:
     return dtype
 
 
-def _refuse_gradient(value: Any, name: str) -> None:
-    if needs_gradient(value):
-        raise TypeError(f"{name} requires grad, and unmoat.sparse has no gradients; detach() it")
-
-
 def as_scalar(value: Any) -> Any:
     """A number, or the one in an array of no dimensions, or None."""
     if isinstance(value, (numbers.Complex, np.bool_)):
         return value
     if getattr(value, "shape", None) == ():
-        _refuse_gradient(value, "the scalar")
+        refuse_gradient(value, "the scalar", "unmoat.sparse")
         return on_host(value)[()]
     return None
 
@@ -75,7 +70,7 @@ def as_dense(value: Any, name: str, like: Any) -> Any:
     if isinstance(value, (list, tuple, range)):
         return moved(np.asarray(value), like)
     framework = framework_of(value, name)
-    _refuse_gradient(value, name)
+    refuse_gradient(value, name, "unmoat.sparse")
     if isinstance(value, np.ndarray) and type(value) is not np.ndarray:
         if hasattr(value, "mask"):
             raise TypeError(f"{name} is a masked array; use its filled()")

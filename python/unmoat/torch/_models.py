@@ -106,13 +106,15 @@ def quantize_model(
         raise TypeError(f"model is a {type(model).__name__}; it must be a torch.nn.Module")
     if is_linear(model) or _fused.is_fused(model):
         raise ValueError("a lone layer cannot be replaced in place; wrap it in nn.Sequential")
-    if _holds(model, getattr(sys.modules.get("peft.tuners.tuners_utils"), "BaseTunerLayer", ())):
+    if _holds(model, _loaded_class("peft.tuners.tuners_utils", "BaseTunerLayer")):
         raise ValueError("model has peft's adapters; quantise before adding them, or merge them")
     skip = [skip] if isinstance(skip, str) else list(skip)
     _warn_of_unknown(model, skip)
     read = [] if format == "mxfp4" else keep_read_layers(model, _is_wanted(skip))
     always_kept = set(read)
-    is_transformers = isinstance(model, _loaded_class("modeling_utils", "PreTrainedModel"))
+    is_transformers = isinstance(
+        model, _loaded_class("transformers.modeling_utils", "PreTrainedModel")
+    )
     if is_transformers:
         from unmoat.torch._transformers import default_skips
 
@@ -206,13 +208,14 @@ def _avoid_fused_encoders(model: nn.Module) -> None:
 
 
 def _loaded_class(module: str, name: str) -> Any:
-    """A class of transformers; or, if that is not imported, something with no instances."""
-    return getattr(sys.modules.get(f"transformers.{module}"), name, ())
+    """A class; or, if its module is not imported, something with no instances."""
+    return getattr(sys.modules.get(module), name, ())
 
 
 def is_linear(module: nn.Module) -> bool:
+    conv1d = _loaded_class("transformers.pytorch_utils", "Conv1D")
     # A subclass of nn.Linear has its own forward, or an owner that reads its weight.
-    return type(module) is nn.Linear or isinstance(module, _loaded_class("pytorch_utils", "Conv1D"))
+    return type(module) is nn.Linear or isinstance(module, conv1d)
 
 
 def dense_weight(module: nn.Module, weight: Any) -> Tensor:
