@@ -28,7 +28,7 @@ typedef struct {
 /* Plans if `plan` is given, and runs if not. */
 typedef um_status (*um_py_operation)(const um_py_request *r, um_plan *plan);
 
-/* The body of a um_py_operation. */
+/* The body of a um_py_operation, or of a um_py_sparse_operation. */
 #define UM_PY_PERFORM(operation, ...)                                                              \
     (plan ? operation##_plan(__VA_ARGS__, plan) : operation(__VA_ARGS__))
 

@@ -22,8 +22,4 @@ typedef um_status (*um_py_sparse_operation)(const um_py_sparse_request *r, um_pl
  * analysis has no memory yet only plans, which sizes that memory. */
 PyObject *um_py_sparse_run(PyObject *args, const char *signature, um_py_sparse_operation perform);
 
-/* The body of a um_py_sparse_operation. */
-#define UM_PY_PLAN_OR_RUN(planner, runner, ...)                                                    \
-    (plan ? planner(__VA_ARGS__, &r->common.call, plan) : runner(__VA_ARGS__, &r->common.call))
-
 #endif

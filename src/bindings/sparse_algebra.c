@@ -2,8 +2,7 @@
 #include "sparse.h"
 
 static um_status perform_multiply_analyze(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_multiply_analyze_plan, um_sparse_multiply_analyze, &r->a,
-                             r->analysis);
+    return UM_PY_PERFORM(um_sparse_multiply_analyze, &r->a, r->analysis, &r->common.call);
 }
 
 static PyObject *multiply_analyze(PyObject *module, PyObject *args) {
@@ -11,8 +10,8 @@ static PyObject *multiply_analyze(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_multiply(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_multiply_plan, um_sparse_multiply, r->alpha, &r->a, &r->x,
-                             r->beta, &r->y, r->option, r->analysis);
+    return UM_PY_PERFORM(um_sparse_multiply, r->alpha, &r->a, &r->x, r->beta, &r->y, r->option,
+                         r->analysis, &r->common.call);
 }
 
 static PyObject *multiply(PyObject *module, PyObject *args) {
@@ -20,8 +19,8 @@ static PyObject *multiply(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_sample(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_sample_plan, um_sparse_sample, r->alpha, &r->x, &r->y,
-                             r->beta, &r->a, r->option);
+    return UM_PY_PERFORM(um_sparse_sample, r->alpha, &r->x, &r->y, r->beta, &r->a, r->option,
+                         &r->common.call);
 }
 
 static PyObject *sample(PyObject *module, PyObject *args) {
@@ -29,8 +28,8 @@ static PyObject *sample(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_add_analyze(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_add_analyze_plan, um_sparse_add_analyze, &r->a, &r->b,
-                             r->option, r->analysis);
+    return UM_PY_PERFORM(um_sparse_add_analyze, &r->a, &r->b, r->option, r->analysis,
+                         &r->common.call);
 }
 
 static PyObject *add_analyze(PyObject *module, PyObject *args) {
@@ -38,8 +37,8 @@ static PyObject *add_analyze(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_add(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_add_plan, um_sparse_add, r->alpha, &r->a, r->beta, &r->b,
-                             r->option, r->analysis, &r->out);
+    return UM_PY_PERFORM(um_sparse_add, r->alpha, &r->a, r->beta, &r->b, r->option, r->analysis,
+                         &r->out, &r->common.call);
 }
 
 static PyObject *add(PyObject *module, PyObject *args) {
@@ -47,8 +46,8 @@ static PyObject *add(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_product_analyze(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_product_analyze_plan, um_sparse_product_analyze, &r->a,
-                             &r->b, r->d.size ? &r->d : NULL, r->analysis);
+    return UM_PY_PERFORM(um_sparse_product_analyze, &r->a, &r->b, r->d.size ? &r->d : NULL,
+                         r->analysis, &r->common.call);
 }
 
 static PyObject *product_analyze(PyObject *module, PyObject *args) {
@@ -56,8 +55,8 @@ static PyObject *product_analyze(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_product(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_product_plan, um_sparse_product, r->alpha, &r->a, &r->b,
-                             r->beta, r->d.size ? &r->d : NULL, r->analysis, &r->out);
+    return UM_PY_PERFORM(um_sparse_product, r->alpha, &r->a, &r->b, r->beta,
+                         r->d.size ? &r->d : NULL, r->analysis, &r->out, &r->common.call);
 }
 
 static PyObject *product(PyObject *module, PyObject *args) {
@@ -65,8 +64,7 @@ static PyObject *product(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_solve_analyze(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_solve_analyze_plan, um_sparse_solve_analyze, &r->a,
-                             r->option, r->analysis);
+    return UM_PY_PERFORM(um_sparse_solve_analyze, &r->a, r->option, r->analysis, &r->common.call);
 }
 
 static PyObject *solve_analyze(PyObject *module, PyObject *args) {
@@ -74,8 +72,8 @@ static PyObject *solve_analyze(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_solve(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_solve_plan, um_sparse_solve, r->alpha, &r->a, &r->x, &r->y,
-                             r->option, r->pivot.dtype ? &r->pivot : NULL, r->analysis);
+    return UM_PY_PERFORM(um_sparse_solve, r->alpha, &r->a, &r->x, &r->y, r->option,
+                         r->pivot.dtype ? &r->pivot : NULL, r->analysis, &r->common.call);
 }
 
 static PyObject *solve(PyObject *module, PyObject *args) {
@@ -83,8 +81,8 @@ static PyObject *solve(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_factor(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_factor_plan, um_sparse_factor, &r->a, (int32_t)r->option,
-                             &r->y, r->pivot.dtype ? &r->pivot : NULL, r->analysis);
+    return UM_PY_PERFORM(um_sparse_factor, &r->a, (int32_t)r->option, &r->y,
+                         r->pivot.dtype ? &r->pivot : NULL, r->analysis, &r->common.call);
 }
 
 static PyObject *factor(PyObject *module, PyObject *args) {

@@ -2,7 +2,7 @@
 #include "sparse.h"
 
 static um_status perform_check(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_check_plan, um_sparse_check, &r->a, r->found);
+    return UM_PY_PERFORM(um_sparse_check, &r->a, r->found, &r->common.call);
 }
 
 static PyObject *check(PyObject *module, PyObject *args) {
@@ -10,7 +10,7 @@ static PyObject *check(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_convert(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_convert_plan, um_sparse_convert, &r->a, &r->out);
+    return UM_PY_PERFORM(um_sparse_convert, &r->a, &r->out, &r->common.call);
 }
 
 static PyObject *convert(PyObject *module, PyObject *args) {
@@ -18,8 +18,7 @@ static PyObject *convert(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_compress_analyze(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_compress_analyze_plan, um_sparse_compress_analyze, &r->a,
-                             &r->rule, r->analysis);
+    return UM_PY_PERFORM(um_sparse_compress_analyze, &r->a, &r->rule, r->analysis, &r->common.call);
 }
 
 static PyObject *compress_analyze(PyObject *module, PyObject *args) {
@@ -27,8 +26,8 @@ static PyObject *compress_analyze(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_compress(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_compress_plan, um_sparse_compress, &r->a, &r->rule,
-                             r->analysis, &r->out);
+    return UM_PY_PERFORM(um_sparse_compress, &r->a, &r->rule, r->analysis, &r->out,
+                         &r->common.call);
 }
 
 static PyObject *compress(PyObject *module, PyObject *args) {
@@ -36,7 +35,7 @@ static PyObject *compress(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_to_dense(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_to_dense_plan, um_sparse_to_dense, &r->a, &r->y);
+    return UM_PY_PERFORM(um_sparse_to_dense, &r->a, &r->y, &r->common.call);
 }
 
 static PyObject *to_dense(PyObject *module, PyObject *args) {
@@ -44,8 +43,8 @@ static PyObject *to_dense(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_from_dense_analyze(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_from_dense_analyze_plan, um_sparse_from_dense_analyze, &r->x,
-                             (int32_t)r->option, r->analysis);
+    return UM_PY_PERFORM(um_sparse_from_dense_analyze, &r->x, (int32_t)r->option, r->analysis,
+                         &r->common.call);
 }
 
 static PyObject *from_dense_analyze(PyObject *module, PyObject *args) {
@@ -53,8 +52,7 @@ static PyObject *from_dense_analyze(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_from_dense(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_from_dense_plan, um_sparse_from_dense, &r->x, r->analysis,
-                             &r->out);
+    return UM_PY_PERFORM(um_sparse_from_dense, &r->x, r->analysis, &r->out, &r->common.call);
 }
 
 static PyObject *from_dense(PyObject *module, PyObject *args) {
@@ -62,8 +60,7 @@ static PyObject *from_dense(PyObject *module, PyObject *args) {
 }
 
 static um_status perform_scale(const um_py_sparse_request *r, um_plan *plan) {
-    return UM_PY_PLAN_OR_RUN(um_sparse_scale_plan, um_sparse_scale, r->alpha, &r->x, r->option,
-                             &r->y);
+    return UM_PY_PERFORM(um_sparse_scale, r->alpha, &r->x, r->option, &r->y, &r->common.call);
 }
 
 static PyObject *scale(PyObject *module, PyObject *args) {
