@@ -30,7 +30,8 @@ um_engine_opener um_shared_memory_open, um_mpi_open, um_channels_open, um_nccl_o
 /* Passes this thread's failure, if `status` is one, to the group, since others wait for it. */
 um_status um_share_failure(um_group *group, um_status status);
 
-/* Starts MPI if the program has not, and fills in ranks, rank and all_gather. */
+/* Starts MPI if the program has not, and fills in ranks, rank and all_gather, which reads
+ * `options` when it is called. */
 um_status um_mpi_start(um_comm_options *options);
 
 /* As in unmoat/comm.h, with checked arguments, for an engine of UM_ENGINE_CHANNELS. */

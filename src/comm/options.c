@@ -80,6 +80,10 @@ static um_status ask_launcher(um_comm_options *options) {
     return UM_OK;
 }
 
+static bool starts_by_mpi(const um_comm_options *options) {
+    return options->flags & UM_COMM_START_BY_MPI && !options->all_gather;
+}
+
 static um_status check_engines(const um_comm_options *options) {
     const int32_t cpu = options->cpu_engine, device = options->device_engine;
     if (cpu < UM_ENGINE_AUTO || (cpu > UM_ENGINE_MPI && cpu != UM_ENGINE_NONE))
@@ -125,11 +129,13 @@ um_status um_comm_resolve_options(const um_comm_options *given, um_comm_options 
         options->timeout_seconds = DEFAULT_TIMEOUT_SECONDS;
     if (!options->port)
         UM_TRY(read_number("UNMOAT_PORT", 1, LAST_PORT, &options->port));
-    if (!options->ranks && (options->all_gather || !(options->flags & UM_COMM_START_BY_MPI)))
+    if (!options->ranks && !starts_by_mpi(options))
         UM_TRY(ask_launcher(options));
     if (!options->port)
         options->port = DEFAULT_PORT;
-    if (options->all_gather)
-        options->flags &= ~(uint32_t)UM_COMM_START_BY_MPI;
-    return options->flags & UM_COMM_START_BY_MPI ? um_mpi_start(options) : UM_OK;
+    if (starts_by_mpi(options))
+        return um_mpi_start(options);
+    /* From here on, the flag says that all_gather is ours. */
+    options->flags &= ~(uint32_t)UM_COMM_START_BY_MPI;
+    return UM_OK;
 }

@@ -5,8 +5,6 @@
 #include "comm/engines/common.h"
 #include "comm/engines/mpi_session.h"
 
-static _Thread_local um_comm_options starting; /* of the um_comm_create that this thread is in */
-
 /* Each rank scatters its bytes. Unlike one all-gather, that shows who is missing, and unlike plain
  * messages it cannot meet a receive of the program's. */
 typedef struct {
@@ -31,7 +29,7 @@ static int post(const meeting *met, const void *own) {
     return error;
 }
 
-static um_status meet(const meeting *met, const void *own) {
+static um_status meet(const meeting *met, const um_comm_options *options, const void *own) {
     int error = post(met, own);
     const double since = um_seconds();
     double asked_at = since;
@@ -40,12 +38,12 @@ static um_status meet(const meeting *met, const void *own) {
         bool is_done;
         while (!(error = um_mpi_test(&met->requests[root], &is_done)) && !is_done) {
             const double now = um_seconds();
-            if (now - since > starting.timeout_seconds)
+            if (now - since > options->timeout_seconds)
                 return um_fail(UM_COMM_FAULT, "rank %d did not join within %g s", root,
-                               starting.timeout_seconds);
-            if (starting.is_cancelled && now - asked_at >= UM_CANCELLATION_SECONDS) {
+                               options->timeout_seconds);
+            if (options->is_cancelled && now - asked_at >= UM_CANCELLATION_SECONDS) {
                 asked_at = now;
-                if (starting.is_cancelled(starting.cancel_context))
+                if (options->is_cancelled(options->cancel_context))
                     return um_fail(UM_COMM_FAULT, "rank %d was interrupted", met->rank);
             }
             um_poll_pause(since);
@@ -72,7 +70,7 @@ static int32_t gather_over_world(void *context, const void *own, void *all, int6
     met.copies = (char *)(met.places + ranks);
     met.all = met.copies + ranks * (size_t)bytes;
 
-    const um_status status = meet(&met, own);
+    const um_status status = meet(&met, context, own);
     um_mpi_set_healthy(status == UM_OK);
     if (status != UM_OK) {
         abandoned = met.requests;
@@ -84,7 +82,6 @@ static int32_t gather_over_world(void *context, const void *own, void *all, int6
 }
 
 um_status um_mpi_start(um_comm_options *options) {
-    starting = *options;
     int32_t ranks, rank;
     UM_TRY(um_mpi_begin(options->timeout_seconds, &ranks, &rank));
     if (options->ranks && (options->ranks != ranks || options->rank != rank))
@@ -93,6 +90,6 @@ um_status um_mpi_start(um_comm_options *options) {
     options->ranks = ranks;
     options->rank = rank;
     options->all_gather = gather_over_world;
-    options->all_gather_context = NULL;
+    options->all_gather_context = options;
     return UM_OK;
 }
