@@ -2,6 +2,7 @@
  * right, the one that fails names that rank, and the survivors then make a new communicator.
  *
  * Usage: test_kills [FIRST_SEED] */
+#include <dirent.h>
 #include <stdlib.h>
 
 #include "../conformance/ranks.h"
@@ -129,6 +130,16 @@ static int count_failures(manner how, uint64_t first_seed) {
     return failures;
 }
 
+static bool has_left_files(void) {
+    DIR *folder = opendir("/dev/shm");
+    bool found = false;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        found |= strstr(entry->d_name, "unmoat") != NULL;
+    if (folder)
+        closedir(folder);
+    return found;
+}
+
 int main(int argc, char **argv) {
     /* Those that wait for a timeout mostly sleep, so they go side by side. */
     static const manner manners[] = {{"killed in calls", 200, 1, SIGKILL, false},
@@ -138,5 +149,6 @@ int main(int argc, char **argv) {
     int failures = 0;
     for (int i = 0; i < UM_COUNT(manners); i++)
         failures += count_failures(manners[i], argc > 1 ? strtoull(argv[1], NULL, 10) : 0);
+    REQUIRE(!has_left_files());
     return failures > 0;
 }
