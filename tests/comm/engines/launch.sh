@@ -29,7 +29,8 @@ export ASAN_OPTIONS=detect_leaks=0 # MPI's own
 export UCX_MEM_EVENTS=no HWLOC_COMPONENTS=-opencl
 if [[ $flavour == openmpi ]]; then
     launcher+=(--oversubscribe --bind-to none --mca pml ob1 --mca osc pt2pt)
-    [[ $survivors ]] && launcher+=(--enable-recovery)
+    # Quiet, since the launcher may crash as it passes on a survivor's notice of the lost rank.
+    [[ $survivors ]] && launcher+=(--enable-recovery --mca orte_execute_quiet 1)
 elif [[ $survivors ]]; then
     launcher+=(-disable-auto-cleanup)
     trap '' USR1 # its word to the survivors
